@@ -1,0 +1,13 @@
+"""Tells a vehicle or drone when its image classifier is being fooled."""
+
+import os
+
+# onnxruntime reads this when it is first imported, and would otherwise report to its maker.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+from edgeguard.errors import EdgeGuardError
+from edgeguard.runtime import Runtime
+from edgeguard.verdict import Verdict
+
+__version__ = "0.1.0"
+__all__ = ["EdgeGuardError", "Runtime", "Verdict"]

@@ -1,0 +1,69 @@
+"""The model card: what a guard file says about itself, as JSON in its ONNX metadata."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from edgeguard.errors import ModelError
+from edgeguard.resize import InputFormat
+
+METADATA_KEY = "edgeguard"
+FORMAT_VERSION = 1
+BUNDLED_FOLDER = Path(__file__).parent / "models"
+DEFAULT_GUARD = "road-signs"
+
+
+@dataclass(frozen=True)
+class Signal:
+    name: str
+    reason: str
+    """What an operator is told when it fires."""
+
+
+@dataclass(frozen=True)
+class Card:
+    labels: tuple[str, ...]
+    input: InputFormat
+    box_margin: float = 0.0
+    classifier: dict[str, Any] = field(default_factory=dict)
+    """Where the classifier came from, and how its input is scaled."""
+    guard: str = "gap"
+    signals: tuple[Signal, ...] = ()
+    """In the order of the columns of `fired`."""
+    threshold: float | None = None
+    """On `score`. None until the guard is calibrated."""
+    calibration: dict[str, Any] = field(default_factory=dict)
+    self_test: dict[str, Any] = field(default_factory=dict)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"format_version": FORMAT_VERSION, **asdict(self)}
+
+    @classmethod
+    def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "Card":
+        if METADATA_KEY not in metadata:
+            raise ModelError(
+                f"{path} is not a guard; make one with: edgeguard calibrate {path} DATA -o GUARD.onnx"
+            )
+        try:
+            fields = json.loads(metadata[METADATA_KEY])
+            if fields.pop("format_version") > FORMAT_VERSION:
+                raise ModelError(f"{path} is from a later edgeguard; upgrade this one")
+            fields["labels"] = tuple(fields["labels"])
+            fields["input"] = InputFormat(**fields["input"])
+            fields["signals"] = tuple(Signal(**signal) for signal in fields["signals"])
+            return cls(**fields)
+        except (ValueError, TypeError, KeyError, AttributeError):
+            raise ModelError(f"{path} has a damaged model card; calibrate it again") from None
+
+
+def find_model(model: str | Path | None) -> Path:
+    """The file for a path, or for the name of a bundled guard."""
+    bundled = {path.stem: path for path in sorted(BUNDLED_FOLDER.glob("*.onnx"))}
+    if model is None or model in bundled:
+        return BUNDLED_FOLDER / f"{model or DEFAULT_GUARD}.onnx"
+    path = Path(model).expanduser()
+    if not path.exists():
+        raise ModelError(f"{model} does not exist; give a model file, or {' or '.join(bundled)}")
+    return path

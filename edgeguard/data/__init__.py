@@ -1,0 +1,1 @@
+"""Data sets: reading them, matching their labels to a model's, and splitting them."""

@@ -1,0 +1,119 @@
+"""A data set: a list of pictures that are read only when asked for."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeguard.errors import DataError
+from edgeguard.progress import log, progress
+from edgeguard.resize import InputFormat, Pixels, batch_size
+
+UNLABELLED = -1
+MAX_PICTURES = 5_000_000
+
+Published = Literal["", "train", "val", "test"]
+
+
+class Picture(NamedTuple):
+    name: str
+    read: Callable[[], Pixels]
+    label: int = UNLABELLED
+    recording: str = ""
+    """Shared by pictures of one track or video. Empty for a picture that stands alone."""
+    published: Published = ""
+    """The part that the data's owner put it in."""
+
+    @property
+    def group(self) -> str:
+        return self.recording or self.name
+
+
+class Batch(NamedTuple):
+    pictures: list[Picture]
+    images: Pixels
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        return np.array([picture.label for picture in self.pictures], np.int64)
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    pictures: Sequence[Picture]
+    classes: tuple[str, ...] = ()
+    numbered: bool = False
+    """Whether a label is the class number that any model of this data uses."""
+    box_margin: float = 0.0
+    """The border around the object in a picture, as a share of the object's size."""
+    unreadable: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        if len(self.pictures) > MAX_PICTURES:
+            raise DataError(f"{self.name} has over {MAX_PICTURES:,} images; give a part of it")
+
+    def __len__(self) -> int:
+        return len(self.pictures)
+
+    @property
+    def title(self) -> str:
+        """The name without the folders above it, which stay out of files that are passed on."""
+        return Path(self.name).absolute().name
+
+    def subset(self, pictures: Sequence[Picture]) -> "Dataset":
+        return replace(self, pictures=pictures)
+
+    def shuffled(self, seed: int) -> "Dataset":
+        order = np.random.default_rng(seed).permutation(len(self))
+        return self.subset([self.pictures[index] for index in order])
+
+    def sample(self, count: int, seed: int = 0) -> "Dataset":
+        """At most `count` pictures, in their own order, so that videos are read forwards."""
+        chosen = np.sort(np.random.default_rng(seed).permutation(len(self))[:count])
+        return self.subset([self.pictures[index] for index in chosen])
+
+    def batches(self, input_format: InputFormat) -> Iterator[Batch]:
+        """Stream the pictures at a model's size. Each unreadable one is named, once, and counted."""
+        size = batch_size(input_format.height, input_format.width)
+        with progress(f"reading {self.name}", len(self)) as advance:
+            for start in range(0, len(self), size):
+                pictures, images = [], []
+                for picture in self.pictures[start : start + size]:
+                    try:
+                        images.append(input_format.prepare(picture.read()))
+                        pictures.append(picture)
+                    except DataError as error:
+                        if picture.name not in self.unreadable:
+                            self.unreadable.add(picture.name)
+                            log.warning("skipped: %s", error)
+                if pictures:
+                    yield Batch(pictures, np.stack(images))
+                advance(size)
+
+    def load(self, input_format: InputFormat) -> Batch:
+        """Every picture at a model's size, in a scratch file that the system pages in and out."""
+        with tempfile.TemporaryFile() as scratch:
+            shape = (max(1, len(self)), *input_format.shape)
+            images = np.memmap(scratch, np.uint8, "w+", shape=shape)
+        pictures: list[Picture] = []
+        for batch in self.batches(input_format):
+            images[len(pictures) : len(pictures) + len(batch.images)] = batch.images
+            pictures += batch.pictures
+        return Batch(pictures, np.asarray(images[: len(pictures)]))
+
+
+def array_pictures(
+    prefix: str, images: Pixels, labels: Sequence[int] | NDArray[Any], published: Published
+) -> list[Picture]:
+    def reader(index: int) -> Callable[[], Pixels]:
+        return lambda: np.ascontiguousarray(images[index])
+
+    return [
+        Picture(f"{prefix}/{index}", reader(index), int(label), "", published)
+        for index, label in enumerate(labels)
+    ]

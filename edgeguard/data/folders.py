@@ -1,0 +1,48 @@
+"""Folders of pictures: flat, by class, under train/val/test, or with GTSRB's annotations."""
+
+from pathlib import Path
+
+from edgeguard import images, video
+from edgeguard.data.dataset import Dataset, Published
+from edgeguard.data.listing import PUBLISHED_NAMES, Entry, build_dataset, keep_suffixes, walk
+from edgeguard.data.tables import read_annotations
+from edgeguard.errors import DataError
+
+
+def read_folder(root: Path) -> Dataset:
+    files = list(walk(root))
+    if tables := [file for file in files if _is_annotation_table(file)]:
+        return read_annotations(root, tables)
+    files = keep_suffixes(files, images.SUFFIXES | video.SUFFIXES)
+    if not files:
+        raise DataError(f"{root} holds no images or videos")
+    paths = [file.parts[len(root.parts) :] for file in files]
+    root, paths = _below_wrappers(root, paths)
+    # "train" is also a class of vehicle, so it names a part only among other parts.
+    tops = {path[0].lower() for path in paths if len(path) > 1}
+    has_parts = tops <= set(PUBLISHED_NAMES) or len(tops & set(PUBLISHED_NAMES)) > 1
+    entries = []
+    for file, path in zip(files, paths, strict=True):
+        folders = path[:-1]
+        published: Published = ""
+        if has_parts and folders:
+            if folders[0].lower() not in PUBLISHED_NAMES:
+                raise DataError(f"{root / folders[0]} is not train, val or test; move it into one")
+            published, folders = PUBLISHED_NAMES[folders[0].lower()], folders[1:]
+        entries.append(Entry(file, "/".join(path), folders[0] if folders else "", "", published))
+    return build_dataset(str(root), entries)
+
+
+def _is_annotation_table(file: Path) -> bool:
+    name = file.name.lower()
+    # GTSRB's *.test.csv lists the test images again, without their classes.
+    return name.startswith("gt-") and name.endswith(".csv") and not name.endswith(".test.csv")
+
+
+def _below_wrappers(root: Path, paths: list[tuple[str, ...]]) -> tuple[Path, list[tuple[str, ...]]]:
+    """Step into the single folder that unpacking an archive puts around the class folders."""
+    while all(len(path) > 2 and path[0] == paths[0][0] for path in paths):
+        if paths[0][0].lower() in PUBLISHED_NAMES:
+            break
+        root, paths = root / paths[0][0], [path[1:] for path in paths]
+    return root, paths

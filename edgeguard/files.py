@@ -1,0 +1,36 @@
+"""Writing files so that a crash never leaves half of one, and an input is never lost."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from edgeguard.errors import EdgeGuardError
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` if the block ends without an error."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.stem}.{os.getpid()}{path.suffix}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes | str) -> None:
+    with atomic_path(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def check_output(output: Path, suffix: str, *inputs: Path) -> None:
+    """Refuse, before any long work, an output that cannot be written or would replace an input."""
+    if output.is_dir() or output.suffix.lower() != suffix:
+        raise EdgeGuardError(f"-o {output} must name a file that ends in {suffix}")
+    if output.exists() and any(path.exists() and output.samefile(path) for path in inputs):
+        raise EdgeGuardError(f"-o {output} would overwrite the input; choose another name")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(output.parent, os.W_OK):
+        raise EdgeGuardError(f"cannot write in {output.parent}; choose another folder for -o")

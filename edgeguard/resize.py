@@ -1,0 +1,106 @@
+"""The one path from a picture to a model's input, for training, calibration and the camera."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import cv2
+from numpy.typing import NDArray
+
+from edgeguard.errors import EdgeGuardError
+
+Pixels = NDArray[Any]
+"""uint8 pixels, height × width × channels, with or without a batch axis in front."""
+
+MAX_SIDE = 4096
+BATCH_PIXELS = 2**18
+# Bilinear sampling at most this far apart leaves no small set of pixels in charge of the result.
+MAX_STRIDE = 3.0
+SLOW_AREA_PIXELS = 256 * 256
+
+_CONVERSIONS = {
+    (1, 3, False): cv2.COLOR_GRAY2RGB,
+    (1, 3, True): cv2.COLOR_GRAY2RGB,
+    (3, 1, False): cv2.COLOR_RGB2GRAY,
+    (3, 1, True): cv2.COLOR_BGR2GRAY,
+    (3, 3, True): cv2.COLOR_BGR2RGB,
+    (4, 1, False): cv2.COLOR_RGBA2GRAY,
+    (4, 1, True): cv2.COLOR_BGRA2GRAY,
+    (4, 3, False): cv2.COLOR_RGBA2RGB,
+    (4, 3, True): cv2.COLOR_BGRA2RGB,
+}
+
+
+@dataclass(frozen=True)
+class InputFormat:
+    """The size that a model takes, and how a picture is brought to it.
+
+    `crop` keeps the largest centred part that has the model's shape, times `crop_fraction`.
+    """
+
+    height: int
+    width: int
+    channels: int
+    resize: Literal["stretch", "crop"] = "stretch"
+    crop_fraction: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.height <= MAX_SIDE and 1 <= self.width <= MAX_SIDE):
+            raise EdgeGuardError(f"an input side must be from 1 to {MAX_SIDE} pixels")
+        if self.channels not in (1, 3) or self.resize not in ("stretch", "crop"):
+            raise EdgeGuardError("an input has 1 or 3 channels and is resized by stretch or crop")
+        if not 0 < self.crop_fraction <= 1:
+            raise EdgeGuardError("--crop-fraction must be above 0 and at most 1")
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.height, self.width, self.channels
+
+    def prepare(self, image: Pixels, bgr: bool = False) -> Pixels:
+        """`image` at this size, in RGB or grey. One that has the size already is not cropped."""
+        if image.shape[:2] != (self.height, self.width):
+            if self.resize == "crop":
+                image = self._centre(image)
+            image = resize(image, self.height, self.width)
+        channels = image.shape[2] if image.ndim == 3 else 1
+        conversion = _CONVERSIONS.get((channels, self.channels, bgr))
+        if conversion is not None:
+            image = cv2.cvtColor(image, conversion)
+        return image.reshape(self.shape)
+
+    def _centre(self, image: Pixels) -> Pixels:
+        rows, columns = image.shape[:2]
+        zoom = min(rows / self.height, columns / self.width) * self.crop_fraction
+        height, width = max(1, round(self.height * zoom)), max(1, round(self.width * zoom))
+        top, left = (rows - height) // 2, (columns - width) // 2
+        return image[top : top + height, left : left + width]
+
+
+def batch_size(height: int, width: int) -> int:
+    """How many images to run at once, so that memory stays about level whatever their size."""
+    return max(1, min(256, BATCH_PIXELS // (height * width)))
+
+
+def resize(image: Pixels, height: int, width: int) -> Pixels:
+    """Anti-aliased like `INTER_AREA`, and several times as quick on camera frames."""
+    rows, columns = image.shape[:2]
+    if rows * columns > SLOW_AREA_PIXELS and rows >= 4 * height and columns >= 4 * width:
+        return _sample_then_halve(image, height, width)
+    if rows >= height and columns >= width:
+        return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
+    if rows > height or columns > width:  # INTER_AREA only averages where both sides shrink
+        image = resize(image, min(rows, height), min(columns, width))
+    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def _sample_then_halve(image: Pixels, height: int, width: int) -> Pixels:
+    # A bilinear halving is an exact box filter, and OpenCV vectorises it.
+    rows, columns = (
+        side << math.ceil(math.log2(source / side / MAX_STRIDE))
+        for source, side in zip(image.shape, (height, width), strict=False)
+    )
+    image = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
+    while (rows, columns) != (height, width):
+        rows, columns = max(height, rows // 2), max(width, columns // 2)
+        image = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
+    return image

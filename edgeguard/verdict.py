@@ -1,0 +1,34 @@
+"""What a guard says about one image."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    label: str
+    class_id: int
+    confidence: float
+    """The softmax probability of `label`. A fooled classifier is often very confident."""
+    logits: NDArray[Any] = field(repr=False, compare=False)
+    gap: float
+    """The highest logit less the second highest."""
+    score: float
+    """Higher is more suspicious."""
+    suspicious: bool
+    reasons: tuple[str, ...]
+    """Why it is suspicious, in words for an operator."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every field but `logits`, ready for JSON: a number that is not finite becomes None."""
+        numbers = {"confidence": self.confidence, "gap": self.gap, "score": self.score}
+        return {
+            "label": self.label,
+            "class_id": self.class_id,
+            **{name: value if math.isfinite(value) else None for name, value in numbers.items()},
+            "suspicious": self.suspicious,
+            "reasons": list(self.reasons),
+        }

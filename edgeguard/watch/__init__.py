@@ -1,0 +1,1 @@
+"""`edgeguard watch`: from a source of frames to a stream of events."""
