@@ -1,0 +1,1 @@
+"""ONNX work: turning any classifier into a guard, and calibrating it."""

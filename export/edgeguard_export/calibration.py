@@ -1,0 +1,168 @@
+"""Setting a guard's threshold, from the scores that its own graph gives."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeguard.data.dataset import UNLABELLED, Dataset
+from edgeguard.data.splits import Ledger
+from edgeguard.errors import DataError, EdgeGuardError, ModelError
+from edgeguard.progress import log
+from edgeguard_export import rates
+from edgeguard_export.attack_sets import AttackSet
+from edgeguard_export.guard import Guard
+
+ATTACKS_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Where to put the threshold."""
+
+    false_alarms: float = 0.01
+    confidence: float | None = None
+    attacks: AttackSet | None = None
+    sweet_spot: bool = False
+
+    def __post_init__(self) -> None:
+        if not 0 < self.false_alarms < 1:
+            raise EdgeGuardError("--false-alarms is a share between 0 and 1, such as 0.01")
+        if self.confidence is not None and not 0.5 <= self.confidence < 1:
+            raise EdgeGuardError("--confidence is a share from 0.5 to below 1, such as 0.95")
+        if self.sweet_spot and (self.attacks is None or self.confidence):
+            raise EdgeGuardError(
+                "--sweet-spot needs --attacks, and leaves no room for --confidence"
+            )
+
+    def check_enough(self, part: Dataset, whole: Dataset) -> None:
+        """Refuse too few clean images, and say how many would do."""
+        if self.sweet_spot and len(part):
+            return
+        needed = rates.samples_needed(self.false_alarms, self.confidence)
+        samples = rates.effective_samples(np.array([p.group for p in part.pictures]))
+        have = samples if self.confidence else len(part)
+        if have >= needed:
+            return
+        unit = "recordings" if have < len(part) else "images"
+        sure = f" with {self.confidence:.0%} confidence" if self.confidence else ""
+        total = (
+            f" (about {math.ceil(needed * len(whole) / have) + 1:,} images in all)" if have else ""
+        )
+        raise DataError(
+            f"{100 * self.false_alarms:g}% false alarms{sure} needs {needed:,} {unit} set aside for "
+            f"the threshold{total}, and {whole.name} gives {have:,}; add more, or raise --false-alarms"
+        )
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A guard's outputs on a data set, beside each picture's label and recording."""
+
+    outputs: dict[str, NDArray[Any]]
+    labels: NDArray[Any]
+    read: Dataset
+
+    @property
+    def samples(self) -> int:
+        return rates.effective_samples(np.array([picture.group for picture in self.read.pictures]))
+
+    @property
+    def accuracy(self) -> float | None:
+        known = self.labels != UNLABELLED
+        return (
+            float(np.mean(self.outputs["class_id"][known] == self.labels[known]))
+            if known.any()
+            else None
+        )
+
+
+def score_dataset(guard: Guard, dataset: Dataset) -> Scored:
+    results, pictures = [], []
+    for batch in dataset.batches(guard.card.input):
+        results.append(guard.run(batch.images))
+        pictures += batch.pictures
+    if not results:
+        raise DataError(f"{dataset.name} has no readable images left for this step; add more")
+    outputs = {name: np.concatenate([result[name] for result in results]) for name in results[0]}
+    return Scored(outputs, np.array([p.label for p in pictures]), dataset.subset(pictures))
+
+
+def set_threshold(guard: Guard, dataset: Dataset, goal: Goal) -> Guard:
+    """Calibrate on the part of `dataset` that the guard's ledger keeps for the threshold."""
+    attacked = _attack_scores(guard, goal.attacks) if goal.attacks else None
+    part = guard.ledger.take(dataset, "threshold")
+    goal.check_enough(part, dataset)
+    clean = score_dataset(guard, part)
+    goal.check_enough(clean.read, dataset)
+    scores = clean.outputs["score"]
+    if goal.sweet_spot and goal.attacks and attacked is not None:
+        threshold = rates.sweet_spot(scores, attacked)
+        guard = _retire_sources(guard, goal.attacks)
+    else:
+        threshold = rates.conformal_threshold(
+            scores, goal.false_alarms, goal.confidence, clean.samples
+        )
+    _check_usable(guard, threshold, scores)
+
+    flagged = int((scores > np.float32(threshold)).sum())
+    unseen = rates.frames_per_sample(len(scores), clean.samples, goal.false_alarms)
+    calibration: dict[str, Any] = {
+        "method": "sweet spot" if goal.sweet_spot else "split conformal",
+        "data": dataset.title,
+        "images": len(scores),
+        "recordings": len({picture.group for picture in clean.read.pictures}),
+        "unreadable": len(dataset.unreadable),
+        "accuracy": clean.accuracy,
+        "false_alarms": None if goal.sweet_spot else goal.false_alarms,
+        "confidence": goal.confidence,
+        "expected_false_alarms": (flagged + unseen) / (len(scores) + unseen),
+        "interval": rates.interval(flagged / len(scores), clean.samples),
+    }
+    if attacked is not None:
+        calibration |= {"attacks": len(attacked), "detected": float(np.mean(attacked > threshold))}
+    return guard.with_threshold(threshold, calibration)
+
+
+def _check_usable(guard: Guard, threshold: float, scores: NDArray[Any]) -> None:
+    if not math.isfinite(threshold):
+        raise ModelError(
+            f"the model gives NaN or infinity on {np.mean(np.isinf(scores)):.0%} of clean images; "
+            "check --scale, --mean and --std"
+        )
+    if guard.card.guard == "gap" and len(guard.card.signals) > 1 and threshold >= 0:
+        raise DataError(
+            f"noise alone changes the class of {np.mean(scores > 0):.1%} of clean images; "
+            "lower --noise, or raise --false-alarms"
+        )
+    if guard.card.guard == "gap" and threshold >= 0:
+        raise ModelError(
+            f"the two highest logits tie exactly on {np.mean(scores >= 0):.0%} of clean images, so "
+            "no threshold would flag anything; check the model's input, or raise --false-alarms"
+        )
+
+
+def _attack_scores(guard: Guard, attacks: AttackSet) -> NDArray[Any]:
+    """Only of the examples that fool this classifier, whichever one they were made for."""
+    examples = [example for example in attacks.examples() if example.success]
+    scores: list[float] = []
+    for start in range(0, len(examples), ATTACKS_AT_ONCE):
+        chunk = examples[start : start + ATTACKS_AT_ONCE]
+        outputs = guard.run(attacks.images(chunk, guard.card.input))
+        scores += outputs["score"][outputs["class_id"] != [e.label for e in chunk]].tolist()
+    if not scores:
+        raise DataError(f"no example in {attacks.folder} fools this model; attack it again")
+    if len(scores) < len(examples):
+        log.warning(
+            "left out %d example(s) that do not fool this model", len(examples) - len(scores)
+        )
+    return np.array(scores)
+
+
+def _retire_sources(guard: Guard, attacks: AttackSet) -> Guard:
+    """Images whose attacks chose the threshold can no longer be reported on."""
+    used = Ledger.of(attacks.settings().get("recordings", []), "tune")
+    unspent = {k: p for k, p in used.parts.items() if guard.ledger.parts.get(k) != "threshold"}
+    return replace(guard, calibration_ledger=guard.calibration_ledger | Ledger(unspent))
