@@ -1,0 +1,160 @@
+"""Running the attacks and the clean images through a guard, and counting."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import stats
+
+from edgeguard.data.dataset import UNLABELLED, Dataset
+from edgeguard.progress import log
+from edgeguard.resize import Pixels
+from edgeguard_export import rates
+from edgeguard_export.attack_sets import AttackSet, Example
+from edgeguard_export.calibration import Scored
+from edgeguard_export.guard import Guard
+from edgeguard_train.attacks import Victim
+from edgeguard_train.attacks.standard_set import ROWS
+from edgeguard_train.campaign import Campaign
+from edgeguard_train.corruptions import CORRUPTIONS, corrupt
+
+COMMON_FALSE_ALARMS = 0.01
+
+
+@dataclass(frozen=True)
+class Shown:
+    """One attack for the gallery."""
+
+    original: Pixels
+    attacked: Pixels
+    example: Example
+    caught: bool
+
+
+@dataclass(frozen=True)
+class Measured:
+    summary: dict[str, Any]
+    scores: NDArray[Any]
+    gallery: list[Shown]
+
+
+def share(hits: NDArray[Any], groups: list[str]) -> dict[str, Any]:
+    """A rate with its 95% interval, which counts a recording as one sample."""
+    if not len(hits):
+        return {"rate": None, "interval": None}
+    rate = float(np.mean(hits))
+    return {
+        "rate": rate,
+        "interval": rates.interval(rate, rates.effective_samples(np.array(groups))),
+    }
+
+
+def median(values: NDArray[Any]) -> dict[str, Any]:
+    """A median with its 95% interval, from the order of the values alone."""
+    if not len(values):
+        return {"median": None, "interval": None}
+    ordered, outside = np.sort(values), max(0, int(stats.binom.ppf(0.025, len(values), 0.5)) - 1)
+    return {
+        "median": float(np.median(values)),
+        "interval": ordered[[outside, -1 - outside]].tolist(),
+    }
+
+
+def measure_clean(clean: Scored) -> dict[str, Any]:
+    groups = np.array([picture.group for picture in clean.read.pictures])
+    known, right = clean.labels != UNLABELLED, clean.outputs["class_id"] == clean.labels
+    return {
+        "images": len(groups),
+        "accuracy": share(right[known], groups[known].tolist()),
+        "false_alarms": share(clean.outputs["suspicious"], groups.tolist()),
+        "mean_gap": float(np.nan_to_num(clean.outputs["gap"], posinf=0).mean()),
+    }
+
+
+def measure_corruptions(guard: Guard, dataset: Dataset, seed: int) -> dict[str, Any]:
+    random = np.random.default_rng(seed)
+    batch = dataset.load(guard.card.input)
+    measured = {}
+    for kind in CORRUPTIONS:
+        results = [
+            guard.run(corrupt(part, kind, 1.0, random))
+            for part in np.array_split(batch.images, -(-len(batch.images) // 64))
+        ]
+        outputs = {
+            name: np.concatenate([result[name] for result in results]) for name in results[0]
+        }
+        measured[kind] = measure_clean(
+            Scored(outputs, batch.labels, dataset.subset(batch.pictures))
+        )
+    return measured
+
+
+def measure_attack(
+    guard: Guard,
+    victim: Victim,
+    name: str,
+    pool: Dataset,
+    clean: Scored,
+    enough: int,
+    seed: int,
+    folder: Path,
+) -> Measured:
+    """Attack `pool` until `enough` succeed. The examples stay in `folder`, for any later run."""
+    row = ROWS[name]
+    log.info("attacking: %s", row.title)
+    campaign = Campaign(victim, pool, replace(row.settings, seed=seed), enough)
+    key = zlib.crc32(json.dumps(campaign.describe()).encode())
+    attack_set = AttackSet(folder / f"{name}-{key:08x}")
+    tried = list(zip(pool.pictures, campaign.save(attack_set), strict=False))
+    won = [(picture, example) for picture, example in tried if example.success]
+    examples = [example for _, example in won]
+    images = attack_set.images(examples, guard.card.input)
+    outputs = guard.run(images)
+    scores, caught, clean_scores = outputs["score"], outputs["suspicious"], clean.outputs["score"]
+
+    fooled = np.array([example.success for _, example in tried])
+    passed = fooled.copy()
+    passed[fooled] = ~caught
+    tried_groups, won_groups = ([picture.group for picture, _ in pairs] for pairs in (tried, won))
+    common = np.quantile(clean_scores, 1 - COMMON_FALSE_ALARMS, method="higher")
+    summary = {
+        "name": name,
+        "title": row.title,
+        "family": row.family,
+        "settings": asdict(campaign.settings),
+        "folder": f"{folder.name}/{attack_set.folder.name}",
+        "tried": len(tried),
+        "fooled": len(won),
+        "success": share(fooled, tried_groups),
+        "l2": median(np.array([example.l2 for example in examples])),
+        "linf": median(np.array([example.linf for example in examples])),
+        "detected": share(caught, won_groups),
+        "detected_at_1_percent": share(scores > common, won_groups),
+        "fooled_and_passed": share(passed, tried_groups),
+        "fired": dict(
+            zip(
+                (s.name for s in guard.card.signals),
+                outputs["fired"].sum(axis=0).tolist(),
+                strict=True,
+            )
+        ),
+        "sweet_spot": _sweet_spot(clean_scores, scores) if won else None,
+    }
+    firsts = [
+        int(np.argmax(caught == outcome)) for outcome in (False, True) if (caught == outcome).any()
+    ]
+    gallery = [
+        Shown(guard.card.input.prepare(won[i][0].read()), images[i], examples[i], bool(caught[i]))
+        for i in firsts
+    ]
+    return Measured(summary, scores, gallery)
+
+
+def _sweet_spot(clean: NDArray[Any], attacked: NDArray[Any]) -> dict[str, float]:
+    threshold = rates.sweet_spot(clean, attacked)
+    flagged, missed = rates.error_curves(clean, attacked, np.array([threshold]))
+    return {"threshold": threshold, "false_alarms": float(flagged[0]), "missed": float(missed[0])}

@@ -1,0 +1,118 @@
+"""Putting the measurements together as `report.json` and `report.html`."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import edgeguard
+from edgeguard.data.dataset import Dataset
+from edgeguard.errors import EdgeGuardError, ModelError
+from edgeguard.files import write_atomically
+from edgeguard_export.calibration import score_dataset
+from edgeguard_export.guard import Guard
+from edgeguard_train.attacks import Victim, method_of
+from edgeguard_train.attacks.standard_set import ROWS, STANDARD
+from edgeguard_train.campaign import choose_images, rightly_classified
+from edgeguard_train.evaluation import measuring
+from edgeguard_train.evaluation.page import render
+from edgeguard_train.evaluation.requirements import Requirement
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Effort:
+    successes: int = 300
+    """Wanted of each attack."""
+    tries_each: int = 8
+    """The most images to attack for each success that is wanted."""
+    clean: int = 50_000
+    corrupted: int = 2000
+
+
+QUICK = Effort(successes=32, tries_each=2, clean=2000, corrupted=300)
+
+
+def attack_names(chosen: Sequence[str]) -> list[str]:
+    names = [
+        name
+        for word in chosen or ["standard"]
+        for name in (STANDARD if word == "standard" else [word])
+    ]
+    if unknown := [name for name in names if name not in ROWS]:
+        raise EdgeGuardError(f"--attack {unknown[0]} is not one of standard, {', '.join(ROWS)}")
+    return list(dict.fromkeys(names))
+
+
+def evaluate(
+    guard: Guard,
+    name: str,
+    dataset: Dataset,
+    folder: Path,
+    *,
+    effort: Effort,
+    attacks: Sequence[str] = (),
+    required: Sequence[str] = (),
+    seed: int = 0,
+    min_accuracy: float = 0.5,
+) -> dict[str, Any]:
+    if guard.card.threshold is None:
+        raise ModelError(f"{name} is not calibrated; run edgeguard calibrate on it first")
+    names = attack_names(attacks)
+    requirements = [Requirement.parse(text, names) for text in required]
+    folder.mkdir(parents=True, exist_ok=True)
+    classifier, held_out = choose_images(guard, dataset, min_accuracy)
+    clean = score_dataset(guard, held_out.sample(effort.clean, seed))
+
+    victim, tries = Victim(classifier), effort.successes * effort.tries_each
+    pools = {False: rightly_classified(classifier, held_out, tries, seed)}
+    measured = []
+    for attack in names:
+        if (tracks := method_of(ROWS[attack].settings).whole_tracks) not in pools:
+            tracked = choose_images(guard, dataset, 0, whole_tracks=True)[1]
+            pools[True] = rightly_classified(classifier, tracked, tries, seed, whole_tracks=True)
+        measured.append(
+            measuring.measure_attack(
+                guard,
+                victim,
+                attack,
+                pools[tracks],
+                clean,
+                effort.successes,
+                seed,
+                folder / "attacks",
+            )
+        )
+    rows = [each.summary for each in measured]
+    counted = [row for row in rows if row["name"] in STANDARD] or rows
+    report = {
+        "format_version": FORMAT_VERSION,
+        "edgeguard": edgeguard.__version__,
+        "guard": name,
+        "card": guard.card.to_dict(),
+        "data": dataset.title,
+        "seed": seed,
+        "clean": measuring.measure_clean(clean),
+        "attacks": rows,
+        "attacks_in_mean": sum(row["fooled"] > 0 for row in counted),
+        "mean_detection": _mean(counted, "detected"),
+        "mean_detection_at_1_percent": _mean(counted, "detected_at_1_percent"),
+        "corruptions": measuring.measure_corruptions(
+            guard, clean.read.sample(effort.corrupted, seed), seed
+        ),
+        "unreadable": sorted(dataset.unreadable),
+    }
+    report["requirements"] = [requirement.judge(report) for requirement in requirements]
+    write_atomically(folder / "report.json", json.dumps(report, indent=1, allow_nan=False))
+    write_atomically(folder / "report.html", render(report, clean.outputs["score"], measured))
+    return report
+
+
+def _mean(rows: list[dict[str, Any]], key: str) -> float | None:
+    """Over the attacks that ever succeeded, since the others left nothing to detect."""
+    found = [row[key]["rate"] for row in rows if row["fooled"]]
+    return float(np.mean(found)) if found else None

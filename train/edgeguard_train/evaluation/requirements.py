@@ -1,0 +1,47 @@
+"""`--require`: figures that a guard must reach, so that a user's own CI can fail."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from edgeguard.errors import EdgeGuardError
+
+FORM = re.compile(r"\s*(?:([\w-]+)\s*([<>]?=)\s*)?(\d*\.?\d+)\s*(%?)\s*")
+CEILING = "false-alarms"
+
+
+@dataclass(frozen=True)
+class Requirement:
+    name: str
+    limit: float
+
+    @classmethod
+    def parse(cls, text: str, attacks: Sequence[str]) -> "Requirement":
+        """`0.9` for the mean detection, or a name and a limit, such as `shadow=60%`."""
+        names = ["mean", "accuracy", CEILING, *attacks]
+        if match := FORM.fullmatch(text):
+            name = (match[1] or "mean").lower().replace("_", "-")
+            limit = float(match[3]) / (100 if match[4] else 1)
+            if (
+                name in names
+                and limit <= 1
+                and match[2] in (None, "=", "<=" if name == CEILING else ">=")
+            ):
+                return cls(name, limit)
+        raise EdgeGuardError(
+            f"--require {text} is not NAME=SHARE, such as mean=0.9; names are {', '.join(names)}"
+        )
+
+    def judge(self, report: dict[str, Any]) -> dict[str, Any]:
+        """A figure that could not be measured is not met."""
+        found = {
+            "mean": report["mean_detection"],
+            "accuracy": report["clean"]["accuracy"]["rate"],
+            CEILING: report["clean"]["false_alarms"]["rate"],
+            **{row["name"]: row["detected"]["rate"] for row in report["attacks"]},
+        }[self.name]
+        met = found is not None and (
+            found <= self.limit if self.name == CEILING else found >= self.limit
+        )
+        return {"name": self.name, "limit": self.limit, "found": found, "met": met}

@@ -1,0 +1,67 @@
+"""Running an ONNX graph as TensorFlow operations, so that it can be differentiated."""
+
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import tensorflow as tf
+
+from edgeguard.errors import ModelError, first_line
+from edgeguard.session import FATAL_ONLY, Session, run
+from edgeguard_export.conversion import probe_images
+from edgeguard_export.graph import all_nodes, dimensions
+from edgeguard_train.onnx_gradients.executor import OPERATORS, compile_graph
+
+TOLERANCE = 2e-3
+COARSE_TOLERANCE = 0.1  # half floats and integers round differently in each library
+NO_GRADIENTS = "attack it with --method square, which needs no gradients"
+
+
+def differentiable(model: onnx.ModelProto) -> Callable[[tf.Tensor], list[tf.Tensor]]:
+    """A function from the pixels that `model` takes to its outputs, checked against onnxruntime."""
+    tf.config.experimental.enable_tensor_float_32_execution(False)
+    simplified, session = _simplify(model)
+    nodes = list(all_nodes(simplified.graph.node))
+    if unknown := sorted({node.op_type for node in nodes} - set(OPERATORS)):
+        raise ModelError(f"edgeguard has no gradient for {', '.join(unknown)}; {NO_GRADIENTS}")
+    shape = dimensions(model.graph.input[0])
+    function = tf.function(
+        compile_graph(simplified), input_signature=[tf.TensorSpec(shape)], autograph=False
+    )
+    probes = probe_images(shape[1:], 2)  # type: ignore[arg-type]
+    try:
+        outputs = function(probes)
+    except (tf.errors.OpError, ValueError, TypeError, NotImplementedError) as error:
+        raise ModelError(
+            f"the model fails in TensorFlow ({first_line(error)}); {NO_GRADIENTS}"
+        ) from None
+    coarse = any(node.op_type == "QuantizeLinear" for node in nodes) or any(
+        weight.data_type == onnx.TensorProto.FLOAT16 for weight in model.graph.initializer
+    )
+    expected = run(session, None, {model.graph.input[0].name: probes})
+    for ours, theirs in zip(outputs, expected, strict=True):
+        _compare(ours.numpy(), theirs, COARSE_TOLERANCE if coarse else TOLERANCE)
+    return function
+
+
+def _simplify(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Session]:
+    """Have onnxruntime fold constants and batch normalisation. This level keeps to standard ONNX."""
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = FATAL_ONLY
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.add_session_config_entry("session.disable_quant_qdq", "1")
+    with tempfile.TemporaryDirectory() as scratch:
+        options.optimized_model_filepath = str(Path(scratch, "model.onnx"))
+        session = Session(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
+        simplified = onnx.load(options.optimized_model_filepath)
+    return onnx.shape_inference.infer_shapes(simplified, data_prop=True), session
+
+
+def _compare(ours: Any, theirs: Any, tolerance: float) -> None:
+    limit = tolerance * np.abs(theirs[np.isfinite(theirs)]).max(initial=1.0)
+    if ours.shape != theirs.shape or not np.allclose(ours, theirs, 0, limit, equal_nan=True):
+        raise ModelError(f"TensorFlow and onnxruntime disagree about this model; {NO_GRADIENTS}")
