@@ -1,0 +1,61 @@
+"""`edgeguard calibrate`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from edgeguard.cli import options
+from edgeguard.cli.output import describe_calibration, say, say_json, say_next
+from edgeguard.extras import needs_extra
+from edgeguard.files import check_output
+
+
+@options.describes_a_model
+def calibrate(
+    context: typer.Context,
+    model: options.Model,
+    data: options.Data,
+    out: options.Out,
+    false_alarms: Annotated[
+        float, options.share_option("The share of clean images to flag.")
+    ] = 0.01,
+    confidence: Annotated[
+        float | None, options.share_option("Make that an upper bound, this sure; such as 0.95.")
+    ] = None,
+    guard: Annotated[Literal["gap"] | None, typer.Option(help="Which guard to build.")] = None,
+    noise: options.Noise = None,
+    attacks: Annotated[
+        Path | None, typer.Option(help="An attack set, to measure detection on.")
+    ] = None,
+    sweet_spot: Annotated[
+        bool, typer.Option("--sweet-spot", help="Make misses and false alarms equal, on --attacks.")
+    ] = False,
+    recordings: options.Recordings = None,
+    unlabelled: options.Unlabelled = False,
+    min_accuracy: options.MinAccuracy = 0.5,
+    json: options.Json = False,
+) -> None:
+    """Build a guard around a classifier, and set its threshold on clean images."""
+    with needs_extra("export", "calibrate"):
+        from edgeguard_export import building, conversion
+        from edgeguard_export.attack_sets import AttackSet
+        from edgeguard_export.calibration import Goal
+        from edgeguard_export.guard import Guard
+
+    goal = Goal(false_alarms, confidence, AttackSet(attacks) if attacks else None, sweet_spot)
+    opened = conversion.open_model(model, options.model_options(context))
+    # A guard holds its classifier whole, so it alone may be calibrated in place.
+    check_output(out, ".onnx", *([] if isinstance(opened, Guard) else [Path(model)]))
+    keep = isinstance(opened, Guard) and not (guard or noise)
+    design = None if keep else building.gap_design(noise)
+    dataset = options.read_data(data, recordings, unlabelled)
+    built = building.calibrate(opened, dataset, goal, design, min_accuracy)
+    built.save(out)
+    if json:
+        say_json({"event": "calibrated", "file": str(out), "card": built.card.to_dict()})
+        return
+    for line in describe_calibration(built.card.to_dict()):
+        say(line)
+    say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB)")
+    say_next("watch", "--camera", 0, "--model", out)

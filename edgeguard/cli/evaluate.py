@@ -1,0 +1,84 @@
+"""`edgeguard evaluate`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from edgeguard.cli import options
+from edgeguard.cli.output import say, say_json
+from edgeguard.extras import needs_extra
+
+
+def evaluate(
+    guard: options.GuardArgument,
+    data: options.Data,
+    out: options.Out,
+    quick: Annotated[bool, typer.Option("--quick", help="Few images, for a first look.")] = False,
+    count: Annotated[
+        int | None, typer.Option(min=1, help="Successes wanted of each attack; by default 300.")
+    ] = None,
+    attack: Annotated[
+        list[str] | None,
+        typer.Option(help="standard, or one attack, such as square; may be repeated."),
+    ] = None,
+    require: Annotated[
+        list[str] | None,
+        typer.Option(help="Exit with 1 unless met: mean=0.9, shadow=0.6, false-alarms=0.02."),
+    ] = None,
+    seed: options.Seed = 0,
+    recordings: options.Recordings = None,
+    unlabelled: options.Unlabelled = False,
+    min_accuracy: options.MinAccuracy = 0.5,
+    json: options.Json = False,
+) -> None:
+    """Attack a guard with the standard set, and write report.html and report.json."""
+    with needs_extra("train", "evaluate"):
+        from edgeguard_export.conversion import open_guard
+        from edgeguard_train.evaluation import report
+
+    effort = report.QUICK if quick else report.Effort()
+    found = report.evaluate(
+        open_guard(guard),
+        Path(guard).name,
+        options.read_data(data, recordings, unlabelled),
+        out,
+        effort=replace(effort, successes=count or effort.successes),
+        attacks=[name.strip().lower() for names in attack or [] for name in names.split(",")],
+        required=require or [],
+        seed=seed,
+        min_accuracy=min_accuracy,
+    )
+    if json:
+        say_json({"event": "evaluated", "folder": str(out), **found})
+    else:
+        _print(found, out)
+    raise typer.Exit(0 if all(each["met"] for each in found["requirements"]) else 1)
+
+
+def _percent(rate: float | None) -> str:
+    return "–" if rate is None else f"{rate:.1%}"
+
+
+def _print(report: dict[str, Any], out: Path) -> None:
+    say(f"{'Attack':24}{'fooled':>8}{'detected':>10}{'got through':>13}")
+    for row in report["attacks"]:
+        fooled, detected, passed = (
+            _percent(row[key]["rate"]) for key in ("success", "detected", "fooled_and_passed")
+        )
+        say(f"{row['title']:24}{fooled:>8}{detected:>10}{passed:>13}")
+    clean = report["clean"]
+    say(
+        f"Mean detection: {_percent(report['mean_detection'])}, over {report['attacks_in_mean']} attack(s)"
+    )
+    say(
+        f"Clean images: {clean['images']:,}; {_percent(clean['accuracy']['rate'])} right, "
+        f"{_percent(clean['false_alarms']['rate'])} flagged"
+    )
+    if report["unreadable"]:
+        say(f"Unreadable files, left out: {len(report['unreadable']):,}")
+    for each in report["requirements"]:
+        outcome = "Met" if each["met"] else "NOT MET"
+        say(f"{outcome}: {each['name']} is {_percent(each['found'])}, against {each['limit']:.1%}")
+    say(f"Wrote {out / 'report.html'} and {out / 'report.json'}")
