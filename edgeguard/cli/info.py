@@ -1,6 +1,5 @@
 """`edgeguard info`."""
 
-
 import onnxruntime
 
 from edgeguard import self_test

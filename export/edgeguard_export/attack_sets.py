@@ -44,7 +44,8 @@ class AttackSet:
         settings = json.loads(json.dumps({"format_version": FORMAT_VERSION, **settings}))
         if (self.folder / SETTINGS).exists() and self.settings() == settings:
             return self.examples() if (self.folder / MANIFEST).exists() else []
-        if self.folder.exists() and (self.folder.is_file() or any(self.folder.glob("[!.]*"))):
+        # Settings alone are what a run leaves that failed before its first result.
+        if self.folder.is_file() or any(f.name != SETTINGS for f in self.folder.glob("[!.]*")):
             raise EdgeGuardError(
                 f"{self.folder} holds something else; give -o a new or empty folder"
             )

@@ -41,6 +41,10 @@ class Graph:
         self.weights[name] = numpy_helper.from_array(array, name)
         return name
 
+    def halved(self, value: Any) -> Tensor:
+        """A float32 constant that is stored in half the space."""
+        return self.op("Cast", np.asarray(value, np.float16), to=FLOAT)
+
     def op(self, kind: str, *inputs: Any, name: Tensor | None = None, **attributes: Any) -> Tensor:
         return self.multiple(kind, 1, *inputs, name=name, **attributes)[0]
 

@@ -103,15 +103,19 @@ class Campaign:
 
     def run(self, done: int = 0, successes: int = 0) -> Iterator[Attacked]:
         """Attack batch by batch, passing over the first `done` pictures."""
+        what, total = ("successes", self.enough) if self.enough else ("images", len(self.dataset))
         reached = 0
-        with progress(f"{self.settings.method}, images", len(self.dataset), done) as advance:
+        with progress(
+            f"{self.settings.method}, {what}", total, successes if self.enough else done
+        ) as advance:
             for number, pictures in enumerate(self._batches()):
                 reached += len(pictures)
                 if reached > done and successes < (self.enough or math.inf):
                     attacked = self._attack(self.dataset.subset(pictures), number)
-                    successes += int(attacked.outcome.success.sum())
+                    won = int(attacked.outcome.success.sum())
+                    successes += won
                     yield attacked
-                    advance(len(pictures))
+                    advance(won if self.enough else len(pictures))
 
     def describe(self) -> dict[str, Any]:
         """All that the results depend on."""

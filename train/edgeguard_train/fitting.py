@@ -2,6 +2,7 @@
 
 import math
 import time
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,6 +31,10 @@ class Checkpoint:
     path: Path
     run: str
     """Names the data and settings. A checkpoint of another run is not resumed."""
+
+    @classmethod
+    def of(cls, path: Path, settings: object, images: Pixels, labels: NDArray[Any]) -> "Checkpoint":
+        return cls(path, f"{settings} {zlib.crc32(labels.data, zlib.crc32(images.data))}")
 
     def save(self, step: int, variables: list[Any]) -> None:
         with atomic_path(self.path) as scratch, scratch.open("wb") as file:

@@ -1,7 +1,6 @@
 """`edgeguard train`: from a data set to a `.keras` file that describes itself."""
 
 import math
-import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -65,8 +64,9 @@ def train(dataset: Dataset, output: Path, recipe: Recipe) -> dict[str, Any]:
             accuracy = np.mean(_logits(model, tune.images).argmax(axis=1) == tune.labels)
             log.info("epoch %d of %d: %.2f%% right", epoch, settings["epochs"], 100 * accuracy)
 
-    content = zlib.crc32(fitted.labels.data, zlib.crc32(fitted.images.data))
-    checkpoint = Checkpoint(output.with_suffix(".checkpoint"), f"{settings} {content}")
+    checkpoint = Checkpoint.of(
+        output.with_suffix(".checkpoint"), settings, fitted.images, fitted.labels
+    )
     model = fit(
         lambda: architecture.build(input_format.shape, len(dataset.classes), recipe.width),
         fitted.images,

@@ -81,9 +81,7 @@ def _apply(kind: str, inputs: list[Any], attributes: dict[str, Any]) -> Any:
     if kind == "BatchNormalization":
         factor, offset = batch_norm_as_affine(attributes, len(_shape(inputs[0])), *inputs[1:])
         return _apply("Add", [_apply("Mul", [inputs[0], factor], {}), offset], {})
-    if kind in FEATURE_MAPS:
-        if len(_shape(inputs[0])) != 4:
-            raise NotImplementedError(f"{kind} is supported on images only")
+    if kind in FEATURE_MAPS and len(_shape(inputs[0])) == 4:
         return ChannelsLast(
             FEATURE_MAPS[kind](attributes, _last(inputs[0]), *map(_plain, inputs[1:]))
         )
@@ -102,6 +100,8 @@ def _apply(kind: str, inputs: list[Any], attributes: dict[str, Any]) -> Any:
     if kind == "Concat" and held_last:
         axis = TO_LAST.index(attributes["axis"] % 4)
         return ChannelsLast(tf.concat([_last(value) for value in inputs], axis))
+    if kind not in TENSORS:
+        raise NotImplementedError(f"{kind} is supported on images only")
     return TENSORS[kind](attributes, *map(_plain, inputs))
 
 

@@ -96,6 +96,16 @@ def _local_response(attributes: Attributes, x: tf.Tensor) -> tf.Tensor:
     return tf.nn.local_response_normalization(x, size // 2, bias, alpha / size, beta)
 
 
+def _resize(
+    attributes: Attributes, x: tf.Tensor, _: Any = None, scales: Any = None, sizes: Any = None
+) -> tf.Tensor:
+    centres = attributes.get("coordinate_transformation_mode", b"half_pixel")
+    if attributes.get("mode") != b"linear" or not centres.endswith(b"half_pixel"):
+        raise NotImplementedError("Resize is supported in its bilinear, half-pixel form only")
+    size = (scales[2:] * x.shape[1:3].as_list()).astype(int) if sizes is None else sizes[2:]
+    return tf.image.resize(x, tf.cast(size, tf.int32), antialias=bool(attributes.get("antialias")))
+
+
 FEATURE_MAPS: dict[str, Operator] = {
     "AveragePool": _average_pool,
     "Conv": _convolve,
@@ -103,4 +113,5 @@ FEATURE_MAPS: dict[str, Operator] = {
     "GlobalMaxPool": lambda _, x: tf.reduce_max(x, [1, 2], keepdims=True),
     "LRN": _local_response,
     "MaxPool": _max_pool,
+    "Resize": _resize,
 }

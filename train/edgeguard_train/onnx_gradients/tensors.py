@@ -159,6 +159,7 @@ TENSORS: dict[str, Operator] = {
     "Flatten": _flatten,
     "Gather": _gather,
     "Gemm": _gemm,
+    "GlobalAveragePool": plain(lambda x: tf.reduce_mean(x, [*range(2, len(x.shape))], True)),
     "InstanceNormalization": _instance_norm,
     "LayerNormalization": _layer_norm,
     "LogSoftmax": lambda a, x: tf.nn.log_softmax(x, a.get("axis", -1)),

@@ -1,0 +1,120 @@
+"""How unusual the classifier's own features are for the class it chose (after Lee et al. 2018).
+
+Each class's mean is shrunk towards the mean of all by how few images it has, and its spread is
+widened to match, so a class with no images is compared with the data as a whole.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import linalg
+
+from edgeguard.card import Signal
+from edgeguard.resize import Pixels
+from edgeguard.session import open_session
+from edgeguard_export.classifier import LOGITS, Classifier, run_in_batches
+from edgeguard_export.graph import FLOAT, Graph, Tensor, extract, untyped
+from edgeguard_export.guard import IMAGE, classify, image_input
+from edgeguard_export.signals.base import CLASS_ID, Probe
+
+SIGNAL = Signal("features", "the picture is unlike others of that class")
+CONVOLUTIONS_WATCHED = 6
+MAX_CHANNELS = 512
+RIDGE = 0.01
+
+
+@dataclass(frozen=True)
+class Layer:
+    tensor: Tensor
+    pooling: str | None = None
+
+    def add_nodes(self, graph: Graph) -> Tensor:
+        tensor = graph.op(self.pooling, self.tensor) if self.pooling else self.tensor
+        flat = graph.op("Cast", graph.op("Flatten", tensor), to=FLOAT)
+        return graph.op("Slice", flat, [0], [MAX_CHANNELS], [1])
+
+
+def find_layers(classifier: Classifier) -> list[Layer]:
+    """Convolutions from first to last, and what the last dense layer is given."""
+    nodes = classifier.model.graph.node
+    from_image = {classifier.model.graph.input[0].name}
+    for node in nodes:
+        if from_image.intersection(node.input):
+            from_image.update(node.output)
+    maps = [node.output[0] for node in nodes if node.op_type == "Conv"]
+    picks = np.unique(np.linspace(0, len(maps) - 1, min(len(maps), CONVOLUTIONS_WATCHED)).round())
+    dense = [
+        n.input[0] for n in nodes if n.op_type in ("Gemm", "MatMul") and n.input[0] in from_image
+    ]
+    return [
+        *(Layer(maps[int(pick)], "GlobalMaxPool") for pick in picks),
+        Layer(dense[-1] if dense else LOGITS),
+    ]
+
+
+class Moments:
+    """Sums over a stream of features, so that memory does not grow with the number of images."""
+
+    def __init__(self, classes: int, size: int) -> None:
+        self.counts, self.sums = np.zeros(classes), np.zeros((classes, size))
+        self.products = np.zeros((size, size))
+
+    def add(self, features: NDArray[Any], class_ids: NDArray[Any]) -> None:
+        finite = np.isfinite(features).all(axis=1)
+        features, class_ids = features[finite].astype(float), class_ids[finite]
+        np.add.at(self.counts, class_ids, 1)
+        np.add.at(self.sums, class_ids, features)
+        self.products += features.T @ features
+
+    def add_distance(self, graph: Graph, features: Tensor) -> Tensor:
+        """N×1: the logarithm of the mean squared Mahalanobis distance from the chosen class."""
+        counts, total = self.counts[:, None], max(1.0, self.counts.sum())
+        size, spare = len(self.products), total - np.count_nonzero(counts)
+        centre, means = self.sums.sum(axis=0) / total, self.sums / np.maximum(counts, 1)
+        overall = self.products / total - np.outer(centre, centre)
+        scatter = self.products - means.T @ self.sums
+        # With few images for its size, the spread within classes leans on the plain variances.
+        variances = np.diag(np.diag(overall) + RIDGE * np.trace(overall) / size + 1e-12)
+        within = (scatter + 0.1 * size * variances) / (spare + 0.1 * size) + RIDGE * variances
+        ratios, axes = linalg.eigh(overall, within)
+        between = np.maximum(ratios - 1, 1e-3)
+        trust = counts * between / (counts * between + 1)
+        class_means = trust * ((means - centre) @ axes)
+        class_scales = (1 + between * (1 - trust)) ** -0.5
+
+        scale = np.diag(variances) ** -0.5  # keeps the matrix within the range of half floats
+        standard = graph.op("Mul", graph.op("Sub", features, centre), scale)
+        whitened = graph.op("MatMul", standard, graph.halved(axes / scale[:, None]))
+        offset = graph.op("Sub", whitened, graph.op("Gather", graph.halved(class_means), CLASS_ID))
+        offset = graph.op("Mul", offset, graph.op("Gather", graph.halved(class_scales), CLASS_ID))
+        squared = graph.reduce("ReduceMean", graph.op("Mul", offset, offset), [1], keep=True)
+        return graph.op("Log", graph.op("Add", squared, 1e-6))
+
+
+def features_probe(
+    classifier: Classifier, clean: Iterable[Pixels], layers: list[Layer] | None = None
+) -> Probe:
+    """Fitted on clean images, each taken to be of the class that the classifier gives it."""
+    layers = layers or find_layers(classifier)
+    graph = classify(classifier)
+    names = [layer.add_nodes(graph) for layer in layers]
+    ends = [image_input(classifier.card)], [untyped(name) for name in (CLASS_ID, *names)]
+    session = open_session(extract(graph.to_model(*ends), *ends).SerializeToString())
+    moments: dict[Tensor, Moments] = {}
+    for images in clean:
+        found = run_in_batches(session, [CLASS_ID, *names], IMAGE, images)
+        for name in names:
+            if name not in moments:
+                moments[name] = Moments(len(classifier.card.labels), found[name].shape[1])
+            moments[name].add(found[name], found[CLASS_ID])
+
+    def measure(graph: Graph, _: Classifier) -> Tensor:
+        pairs = zip(layers, moments.values(), strict=True)
+        return graph.op(
+            "Concat", *(m.add_distance(graph, layer.add_nodes(graph)) for layer, m in pairs), axis=1
+        )
+
+    return Probe(SIGNAL, measure)

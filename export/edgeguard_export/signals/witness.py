@@ -1,0 +1,87 @@
+"""A second classifier's opinion of the class that the first one chose.
+
+An attack is fitted to one model's quirks, which another, hardened, model does not share.
+"""
+
+import numpy as np
+import onnx
+from onnx import numpy_helper, version_converter
+
+from edgeguard.card import Signal
+from edgeguard.data.labels import numbered_labels
+from edgeguard.errors import ModelError
+from edgeguard_export.classifier import PIXELS, Classifier
+from edgeguard_export.graph import FLOAT, Graph, Tensor, opset_of, rename
+from edgeguard_export.signals.base import Probe, chosen_margin
+
+SIGNAL = Signal("witness", "a second classifier doubts the answer or sees tampering")
+LUMA = [[0.299], [0.587], [0.114]]
+
+
+def witness_probe(witness: Classifier, senses_tampering: bool = False) -> Probe:
+    """A witness that we trained has one more output after its classes: whether it sees tampering."""
+
+    def measure(graph: Graph, classifier: Classifier) -> Tensor:
+        classes = len(classifier.card.labels)
+        model = _for_inlining(witness.model, opset_of(classifier.model))
+        outputs = graph.inline(model, _fit_input(graph, classifier, witness))
+        order = list(range(classes)) if senses_tampering else class_order(classifier, witness)
+        logits = graph.op("Gather", outputs, order, axis=1)
+        doubt = graph.op("Neg", chosen_margin(graph, logits, classes))
+        tampering = [graph.op("Gather", outputs, [classes], axis=1)] if senses_tampering else []
+        return graph.op("Concat", doubt, *tampering, axis=1)
+
+    return Probe(SIGNAL, measure)
+
+
+def class_order(classifier: Classifier, witness: Classifier) -> list[int]:
+    """Where the witness has each of the classifier's classes."""
+    ours, theirs = classifier.card.labels, witness.card.labels
+    if len(ours) != len(theirs):
+        raise ModelError(
+            f"the witness has {len(theirs)} classes and the model {len(ours)}; they must match"
+        )
+    if ours == theirs or numbered_labels(len(ours)) in (ours, theirs):
+        return list(range(len(ours)))
+    if missing := [label for label in ours if label not in theirs]:
+        raise ModelError(
+            f"the witness has no class '{missing[0]}'; export it with the model's --labels"
+        )
+    return [theirs.index(label) for label in ours]
+
+
+def with_half_weights(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Half the size on disk. The sums stay in float32."""
+    graph = Graph.rewriting(model, "halved")
+    for weight in model.graph.initializer:
+        if weight.data_type == FLOAT and len(weight.dims) > 1:
+            del graph.weights[weight.name]
+            half = graph.constant(
+                numpy_helper.to_array(weight).astype(np.float16), f"{weight.name}.half"
+            )
+            graph.op("Cast", half, to=FLOAT, name=weight.name)
+    graph.nodes += model.graph.node
+    return graph.to_model(model.graph.input, model.graph.output)
+
+
+def _for_inlining(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+    try:
+        copy = version_converter.convert_version(model, opset)
+    except RuntimeError:
+        raise ModelError(f"export the witness at the model's opset, {opset}") from None
+    rename(copy.graph, lambda name: f"witness/{name}")
+    return copy
+
+
+def _fit_input(graph: Graph, classifier: Classifier, witness: Classifier) -> Tensor:
+    ours, theirs, pixels = classifier.card.input, witness.card.input, PIXELS
+    if ours.channels != theirs.channels:
+        pixels = graph.op("MatMul", pixels, LUMA if ours.channels == 3 else [[1.0, 1.0, 1.0]])
+    if ours.shape[:2] != theirs.shape[:2]:
+        sizes = graph.op(
+            "Concat", graph.op("Shape", pixels, end=1), [theirs.channels, *theirs.shape[:2]], axis=0
+        )
+        planes = graph.op("Transpose", pixels, perm=[0, 3, 1, 2])
+        resized = graph.op("Resize", planes, "", "", sizes, mode="linear")
+        pixels = graph.op("Transpose", resized, perm=[0, 2, 3, 1])
+    return pixels

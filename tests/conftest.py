@@ -1,0 +1,108 @@
+import json
+import signal
+import subprocess
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+import edgeguard_train  # noqa: F401  (starts TensorFlow quietly, before any test imports it)
+import toys
+from edgeguard import cli as command_line
+from edgeguard_export import building
+from edgeguard_export.conversion import open_classifier
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def events(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def fails_with(self, *words):
+        """Exit status 2, and one line that has all the words."""
+        errors = [line for line in self.err.splitlines() if line.startswith("error: ")]
+        assert (self.status, len(errors)) == (2, 1), self
+        assert "Traceback" not in self.err and "EDGEGUARD_DEBUG" not in self.err, self
+        assert all(word in errors[0] for word in words), errors[0]
+        return True
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Run a command in this process, which saves starting TensorFlow each time."""
+
+    def run(*words, status=None):
+        capfd.readouterr()
+        monkeypatch.setattr(sys, "argv", ["edgeguard", *map(str, words)])
+        with pytest.raises(SystemExit) as stopped:
+            command_line.main()
+        result = Result(stopped.value.code or 0, *capfd.readouterr())
+        assert status in (None, result.status), result
+        return result
+
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    yield run
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+@pytest.fixture
+def cli_without():
+    """Run a command in a new process, in which some packages cannot be imported."""
+
+    def run(packages, *words):
+        code = (
+            f"import sys; sys.modules.update(dict.fromkeys({packages})); import edgeguard.__main__"
+        )
+        done = subprocess.run(
+            [sys.executable, "-c", code, *map(str, words)], capture_output=True, text=True
+        )
+        return Result(done.returncode, done.stdout, done.stderr)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def colour_model(tmp_path_factory):
+    names = {"names": str(dict(enumerate(toys.COLOURS)))}
+    return toys.save_model(
+        tmp_path_factory.mktemp("model") / "colour.onnx", toys.colour_logits, metadata=names
+    )
+
+
+@pytest.fixture(scope="session")
+def colour_data(tmp_path_factory):
+    return toys.colour_folder(tmp_path_factory.mktemp("colours"), 300)
+
+
+@pytest.fixture(scope="session")
+def colour_guard(colour_model):
+    """Flags a gap below 1, which is a lead of under 12.75 levels."""
+    path = colour_model.with_name("guard.onnx")
+    building.export(open_classifier(colour_model), 1.0).save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def gtsrb(tmp_path_factory):
+    """The real data set, where it is to hand."""
+    if not toys.SHARED.exists():
+        pytest.skip("needs ../shared/data")
+    folder = tmp_path_factory.mktemp("data")
+    subprocess.run(
+        [sys.executable, "-B", toys.SHARED / "unpack.py", folder], check=True, capture_output=True
+    )
+    from edgeguard.data.opening import open_dataset
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EDGEGUARD_DATA", str(folder))
+        return open_dataset("gtsrb")

@@ -1,0 +1,106 @@
+"""The figures that the bundled guards promise. These need ../shared/data."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import toys
+from edgeguard.card import find_model
+from edgeguard.data.opening import open_dataset
+from edgeguard_export.calibration import score_dataset
+from edgeguard_export.conversion import open_classifier, open_guard
+from edgeguard_export.inputs import ModelOptions
+from edgeguard_train.attacks import Settings, Task, Victim, attack
+
+INSTALLS = [Path(p) for p in os.environ.get("EDGEGUARD_TEST_INSTALLS", "").split(":") if p]
+needs_shared = pytest.mark.skipif(not toys.SHARED.exists(), reason="needs ../shared/data")
+
+
+@pytest.mark.parametrize("name", ["road-signs", "aerial"])
+def test_bundled_guards_are_small(name):
+    assert find_model(name).stat().st_size <= 3_000_000
+
+
+def test_road_signs_on_the_test_set(gtsrb):
+    guard = open_guard("road-signs")
+    scored = score_dataset(guard, guard.ledger.held_out(gtsrb))
+    assert len(scored.labels) == 12_630
+    assert scored.accuracy >= 0.99
+    assert scored.outputs["suspicious"].mean() <= 0.02
+    assert all(
+        len({p.group for p in guard.ledger.take(gtsrb, part).pictures}) >= 150
+        for part in ("threshold", "report")
+    )
+
+
+@needs_shared
+def test_aerial_on_its_held_out_fifth():
+    guard = open_guard("aerial")
+    scored = score_dataset(guard, guard.ledger.held_out(open_dataset(toys.SHARED / "ucmerced")))
+    assert len(scored.labels) == 420
+    assert scored.accuracy >= 0.88
+
+
+@needs_shared
+def test_the_model_zoos_mnist_keeps_its_accuracy(monkeypatch):
+    monkeypatch.setenv("EDGEGUARD_DATA", str(toys.SHARED))
+    classifier = open_classifier(toys.SHARED / "models/mnist-8.onnx")
+    test = classifier.ledger.held_out(open_dataset("mnist")).load(classifier.card.input)
+    assert np.mean(classifier.logits(test.images).argmax(axis=1) == test.labels) == pytest.approx(
+        0.989, abs=5e-4
+    )
+
+
+@needs_shared
+def test_a_keras_2_file_is_cut_back_to_its_logits():
+    classifier = open_classifier(
+        toys.SHARED / "models/mlperf_tiny_resnet8_cifar10.h5", ModelOptions(scale=255)
+    )
+    assert classifier.logits(toys.colour_images(3, side=32)[0]).min() < 0
+
+
+@pytest.fixture(scope="module")
+def track_video(gtsrb, tmp_path_factory):
+    """Three held-out tracks, with every fifth frame attacked."""
+    guard = open_guard("road-signs")
+    held_out = guard.ledger.take(gtsrb, "report")
+    tracks = sorted({picture.group for picture in held_out.pictures})[::60]
+    batch = held_out.subset([p for p in held_out.pictures if p.group in tracks]).load(
+        guard.card.input
+    )
+    frames, task = np.array(batch.images), Task(batch.images[::5], batch.labels[::5])
+    outcome = attack(Victim(guard.classifier), task, Settings("cw"), np.random.default_rng(0))
+    assert outcome.success.all()
+    frames[::5] = outcome.images
+    return toys.save_video(tmp_path_factory.mktemp("video") / "tracks.mkv", frames)
+
+
+def assert_attacked_frames_are_flagged(lines):
+    flags = np.array(
+        [e["objects"][0]["suspicious"] for e in map(json.loads, lines) if e["event"] == "frame"]
+    )
+    assert len(flags) == 90
+    assert flags[::5].all()
+    assert np.delete(flags, np.s_[::5]).sum() <= 2
+
+
+def test_watch_flags_the_attacked_frames_of_real_tracks(cli, track_video):
+    assert_attacked_frames_are_flagged(
+        cli("watch", track_video, "--json", status=0).out.splitlines()
+    )
+
+
+@pytest.mark.parametrize("install", INSTALLS, ids=lambda path: path.name)
+def test_so_does_a_base_install_outside_the_checkout(install, track_video, tmp_path):
+    (packages,) = install.glob("lib/*/site-packages")
+    assert not {"tensorflow", "onnx", "train", "export"} & {
+        path.name for path in packages.iterdir()
+    }
+    command = [install / "bin/edgeguard", "watch", track_video, "--json"]
+    assert_attacked_frames_are_flagged(
+        subprocess.check_output(command, cwd=tmp_path, env={}).splitlines()
+    )

@@ -1,0 +1,73 @@
+"""Small models and data sets that the tests build for themselves."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import onnx
+from PIL import Image
+
+from edgeguard_export.graph import FLOAT, Graph
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "samples"
+SHARED = ROOT.parent / "shared" / "data"
+COLOURS = ("red", "green", "blue")
+SIDE = 8
+
+
+def value(name, shape, kind=FLOAT):
+    return onnx.helper.make_tensor_value_info(name, kind, shape)
+
+
+def save_model(path, build, shape=("N", 3, SIDE, SIDE), kind=FLOAT, opset=17, metadata=None):
+    """`build(graph, input)` adds nodes and returns the output, or a list of them."""
+    like = onnx.helper.make_model(
+        onnx.GraphProto(), opset_imports=[onnx.helper.make_opsetid("", opset)]
+    )
+    graph = Graph("toy", like=like)
+    outputs = build(graph, "input")
+    outputs = outputs if isinstance(outputs, list) else [outputs]
+    model = graph.to_model(
+        [value("input", shape, kind)], [onnx.ValueInfoProto(name=name) for name in outputs]
+    )
+    model = onnx.shape_inference.infer_shapes(model)
+    onnx.helper.set_model_props(model, metadata or {})
+    onnx.save(model, path)
+    return path
+
+
+def colour_logits(graph, image):
+    """Twenty times the mean of each channel, for N×3×H×W."""
+    return graph.op("Mul", graph.op("Flatten", graph.op("GlobalAveragePool", image)), 20.0)
+
+
+def colour_images(count, seed=0, side=SIDE):
+    """Smooth pictures in which one channel leads by a varying amount, and which that is."""
+    random = np.random.default_rng(seed)
+    labels = np.arange(count) % 3
+    coarse = random.uniform(80, 110, (count, 3, 3, 3))
+    images = np.stack([cv2.resize(image, (side, side)) for image in coarse])
+    images[np.arange(count), :, :, labels] += random.uniform(25, 70, (count, 1, 1))
+    return images.astype(np.uint8), labels
+
+
+def save_image(path, pixels, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, **options)
+    return path
+
+
+def colour_folder(root, count, seed=0, names=COLOURS, side=SIDE):
+    for index, (image, label) in enumerate(zip(*colour_images(count, seed, side), strict=True)):
+        save_image(root / names[label] / f"{seed}-{index}.png", image)
+    return root
+
+
+def save_video(path, frames):
+    """Losslessly, from RGB frames."""
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"FFV1"), 10, frames[0].shape[1::-1])
+    for frame in frames:
+        writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
+    writer.release()
+    return path
