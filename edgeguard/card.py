@@ -44,7 +44,8 @@ class Card:
     def from_metadata(cls, metadata: Mapping[str, str], path: Path) -> "Card":
         if METADATA_KEY not in metadata:
             raise ModelError(
-                f"{path} is not a guard; make one with: edgeguard calibrate {path} DATA -o GUARD.onnx"
+                f"{path} is not a guard; make one with: "
+                f"edgeguard calibrate {path} DATA -o GUARD.onnx"
             )
         try:
             fields = json.loads(metadata[METADATA_KEY])

@@ -69,7 +69,8 @@ def attack(
         return
     distortion = f", at a median L2 of {summary['median_l2']}" if summary["successes"] else ""
     say(
-        f"Fooled the model with {summary['successes']:,} of {summary['images']:,} images{distortion}"
+        f"Fooled the model with {summary['successes']:,} of "
+        f"{summary['images']:,} images{distortion}"
     )
     if dataset.unreadable:
         say(f"Unreadable files, left out: {len(dataset.unreadable):,}")

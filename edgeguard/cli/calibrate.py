@@ -7,6 +7,7 @@ import typer
 
 from edgeguard.cli import options
 from edgeguard.cli.output import describe_calibration, say, say_json, say_next
+from edgeguard.errors import EdgeGuardError
 from edgeguard.extras import needs_extra
 from edgeguard.files import check_output
 
@@ -23,7 +24,20 @@ def calibrate(
     confidence: Annotated[
         float | None, options.share_option("Make that an upper bound, this sure; such as 0.95.")
     ] = None,
-    guard: Annotated[Literal["gap"] | None, typer.Option(help="Which guard to build.")] = None,
+    guard: Annotated[
+        Literal["full", "light", "gap"] | None,
+        typer.Option(
+            help="Which guard to build; by default full. light needs no TensorFlow.",
+            case_sensitive=False,
+        ),
+    ] = None,
+    witness: Annotated[
+        str | None, typer.Option(help="A second classifier of your own, in place of training one.")
+    ] = None,
+    witness_steps: Annotated[
+        int | None, typer.Option(min=1, help="How long to train the witness; by default 3,000.")
+    ] = None,
+    seed: options.Seed = 0,
     noise: options.Noise = None,
     attacks: Annotated[
         Path | None, typer.Option(help="An attack set, to measure detection on.")
@@ -42,16 +56,37 @@ def calibrate(
         from edgeguard_export.attack_sets import AttackSet
         from edgeguard_export.calibration import Goal
         from edgeguard_export.guard import Guard
+        from edgeguard_export.tensorflow_setup import start_tensorflow
 
     goal = Goal(false_alarms, confidence, AttackSet(attacks) if attacks else None, sweet_spot)
     opened = conversion.open_model(model, options.model_options(context))
     # A guard holds its classifier whole, so it alone may be calibrated in place.
     check_output(out, ".onnx", *([] if isinstance(opened, Guard) else [Path(model)]))
-    keep = isinstance(opened, Guard) and not (guard or noise)
-    design = None if keep else building.gap_design(noise)
+    # A guard that was calibrated before keeps its signals, unless others are asked for.
+    keep = isinstance(opened, Guard) and "images" in opened.card.calibration
+    kind = guard or ("gap" if noise else None if keep and not witness else "full")
+    if (noise and kind != "gap") or (witness and kind == "gap"):
+        raise EdgeGuardError("--noise goes with --guard gap, and --witness with full or light")
+    second = conversion.open_classifier(witness) if witness else None
+    checkpoint = out.with_suffix(".checkpoint")
+    if kind == "full":
+        with needs_extra("train", "--guard full, unlike --guard light,"):
+            start_tensorflow("--guard full, unlike --guard light,")
+            from edgeguard_train.full_guard import full_design
+        design: building.Design | None = full_design(
+            second, steps=witness_steps, seed=seed, checkpoint=checkpoint
+        )
+    else:
+        design = {
+            "light": building.light_design(second),
+            "gap": building.gap_design(noise),
+            None: None,
+        }[kind]
     dataset = options.read_data(data, recordings, unlabelled)
     built = building.calibrate(opened, dataset, goal, design, min_accuracy)
     built.save(out)
+    if kind == "full" and not witness:
+        checkpoint.unlink(missing_ok=True)
     if json:
         say_json({"event": "calibrated", "file": str(out), "card": built.card.to_dict()})
         return

@@ -27,6 +27,16 @@ def evaluate(
         list[str] | None,
         typer.Option(help="Exit with 1 unless met: mean=0.9, shadow=0.6, false-alarms=0.02."),
     ] = None,
+    informed: Annotated[
+        int | None,
+        typer.Option(min=0, help="Images for the attacker who knows the guard; by default 32."),
+    ] = None,
+    informed_steps: Annotated[
+        int, typer.Option(min=1, help="For each of that attacker's strategies.")
+    ] = 100,
+    surrogate: Annotated[
+        str | None, typer.Option(help="A model to transfer attacks from; by default the witness.")
+    ] = None,
     seed: options.Seed = 0,
     recordings: options.Recordings = None,
     unlabelled: options.Unlabelled = False,
@@ -35,7 +45,7 @@ def evaluate(
 ) -> None:
     """Attack a guard with the standard set, and write report.html and report.json."""
     with needs_extra("train", "evaluate"):
-        from edgeguard_export.conversion import open_guard
+        from edgeguard_export.conversion import open_classifier, open_guard
         from edgeguard_train.evaluation import report
 
     effort = report.QUICK if quick else report.Effort()
@@ -44,10 +54,16 @@ def evaluate(
         Path(guard).name,
         options.read_data(data, recordings, unlabelled),
         out,
-        effort=replace(effort, successes=count or effort.successes),
+        effort=replace(
+            effort,
+            successes=count or effort.successes,
+            informed=effort.informed if informed is None else informed,
+            informed_steps=informed_steps,
+        ),
         attacks=[name.strip().lower() for names in attack or [] for name in names.split(",")],
         required=require or [],
         seed=seed,
+        surrogate=open_classifier(surrogate) if surrogate else None,
         min_accuracy=min_accuracy,
     )
     if json:
@@ -70,12 +86,17 @@ def _print(report: dict[str, Any], out: Path) -> None:
         say(f"{row['title']:24}{fooled:>8}{detected:>10}{passed:>13}")
     clean = report["clean"]
     say(
-        f"Mean detection: {_percent(report['mean_detection'])}, over {report['attacks_in_mean']} attack(s)"
+        f"Mean detection: {_percent(report['mean_detection'])}, "
+        f"over {report['attacks_in_mean']} attack(s)"
     )
     say(
         f"Clean images: {clean['images']:,}; {_percent(clean['accuracy']['rate'])} right, "
         f"{_percent(clean['false_alarms']['rate'])} flagged"
     )
+    for aim in ("targeted", "untargeted") if report["informed_attacker"] else ():
+        found = report["informed_attacker"][aim]
+        cost = f", at {found['ratio']:.2f} times the distortion" if found["ratio"] else ""
+        say(f"An attacker who knows the guard, {aim}: gets through on {found['success']:.0%}{cost}")
     if report["unreadable"]:
         say(f"Unreadable files, left out: {len(report['unreadable']):,}")
     for each in report["requirements"]:

@@ -34,13 +34,15 @@ def info(
         more = ", …" if len(card.labels) > LABELS_SHOWN else ""
         for line in [
             f"File: {path} ({path.stat().st_size / 1e6:.2f} MB)",
-            f"Input: {height}×{width} {'RGB' if channels == 3 else 'grey'}, by {card.input.resize}; "
+            f"Input: {height}×{width} {'RGB' if channels == 3 else 'grey'}, "
+            f"by {card.input.resize}; "
             f"boxes are widened by {card.box_margin:.0%}",
             f"Classes: {len(card.labels)} ({', '.join(card.labels[:LABELS_SHOWN])}{more})",
             f"Guard: {card.guard}",
             *(f"  {signal.name}: {signal.reason}" for signal in card.signals),
             *describe_calibration(card.to_dict()),
-            f"Provider: {chosen} (onnxruntime {onnxruntime.__version__} lists {', '.join(available)})",
+            f"Provider: {chosen} (onnxruntime {onnxruntime.__version__} "
+            f"lists {', '.join(available)})",
             f"Self-test: {'passed' if passed else 'FAILED'}",
             *(f"Warning: {clash}" for clash in clashes()),
         ]:

@@ -59,7 +59,8 @@ def describe_calibration(card: dict[str, Any]) -> list[str]:
     lines += [
         f"Set on: {found['images']:,} clean images{tracks} of {found['data']}",
         f"Expected false alarms: {found['expected_false_alarms']:.2%} "
-        f"(95% interval {low:.2%} to {high:.2%}{', a recording being one sample' if tracks else ''})",
+        f"(95% interval {low:.2%} to "
+        f"{high:.2%}{', a recording being one sample' if tracks else ''})",
     ]
     if found["confidence"]:
         lines.append(

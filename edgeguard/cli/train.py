@@ -42,7 +42,8 @@ def train(
         say_json({"event": "trained", "file": str(out), **summary})
         return
     say(
-        f"Wrote {out}: {summary['arch']}, {summary['epochs']} epochs on {summary['images']:,} images"
+        f"Wrote {out}: {summary['arch']}, "
+        f"{summary['epochs']} epochs on {summary['images']:,} images"
     )
     if summary["accuracy"] is not None:
         say(

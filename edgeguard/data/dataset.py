@@ -78,7 +78,7 @@ class Dataset:
         return self.subset([self.pictures[index] for index in chosen])
 
     def batches(self, input_format: InputFormat) -> Iterator[Batch]:
-        """Stream the pictures at a model's size. Each unreadable one is named, once, and counted."""
+        """Stream the pictures at a model's size. An unreadable one is named and counted."""
         size = batch_size(input_format.height, input_format.width)
         with progress(f"reading {self.name}", len(self)) as advance:
             for start in range(0, len(self), size):

@@ -7,7 +7,7 @@ from edgeguard_export.graph import Graph, Tensor, dimensions, untyped
 
 
 def free_reshapes(model: onnx.ModelProto, batch: int) -> onnx.ModelProto:
-    """Let each Reshape that keeps the batch in front take any batch. The caller checks the result."""
+    """Free each Reshape that keeps the batch in front. The caller checks the result."""
     inferred = onnx.shape_inference.infer_shapes(model, data_prop=True).graph
     shapes = {v.name: dimensions(v) for v in (*inferred.input, *inferred.value_info)}
     graph = Graph.rewriting(model, "any_batch")

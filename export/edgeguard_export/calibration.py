@@ -52,8 +52,10 @@ class Goal:
             f" (about {math.ceil(needed * len(whole) / have) + 1:,} images in all)" if have else ""
         )
         raise DataError(
-            f"{100 * self.false_alarms:g}% false alarms{sure} needs {needed:,} {unit} set aside for "
-            f"the threshold{total}, and {whole.name} gives {have:,}; add more, or raise --false-alarms"
+            f"{100 * self.false_alarms:g}% false alarms{sure} needs "
+            f"{needed:,} {unit} set aside for "
+            f"the threshold{total}, and {whole.name} gives {have:,}; add more, "
+            "or raise --false-alarms"
         )
 
 

@@ -88,7 +88,8 @@ def _refuse_input_options(path: Path, options: ModelOptions) -> None:
     for name in ("scale", "mean", "std", "bgr", "size", "layout", "output"):
         if getattr(options, name):
             raise ModelError(
-                f"{path} already describes its input; leave out --{name}, or give the original model"
+                f"{path} already describes its input; leave out --{name}, "
+                "or give the original model"
             )
 
 

@@ -42,7 +42,8 @@ def check_accuracy(classifier: Classifier, dataset: Dataset, floor: float = MIN_
                 logits = classifier.logits(current.undo(other.apply(sample.images)))
                 outcomes[cure] = logits.argmax(axis=1) == sample.labels
         in_text_order = np.argsort(np.argsort(dataset.classes))
-        cure = f"--labels listing the classes in text order ({', '.join(sorted(dataset.classes)[:4])}, …)"
+        first = ", ".join(sorted(dataset.classes)[:4])
+        cure = f"--labels listing the classes in text order ({first}, …)"
         outcomes[cure] = answers == in_text_order[sample.labels]
 
     problem = f"the model gets {right.mean():.0%} of {len(right)} labelled images right"

@@ -28,7 +28,7 @@ class Graph:
 
     @classmethod
     def rewriting(cls, model: onnx.ModelProto, namespace: str) -> "Graph":
-        """A graph with the weights of `model`, to which the caller adds its nodes, changed or not."""
+        """A graph with the weights of `model`. The caller adds its nodes, changed or not."""
         graph = cls(namespace, like=model)
         graph.weights = {weight.name: weight for weight in model.graph.initializer}
         return graph

@@ -1,7 +1,7 @@
 """A guard: a classifier, unchanged, with signals, a threshold and a card appended."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +16,10 @@ from edgeguard import self_test
 from edgeguard.card import METADATA_KEY, Card
 from edgeguard.data.splits import Ledger
 from edgeguard.files import write_atomically
+from edgeguard.resize import Pixels
 from edgeguard.session import Session, open_session
 from edgeguard_export.classifier import LOGITS, PIXELS, Classifier, run_in_batches
-from edgeguard_export.graph import FLOAT, Graph, batched, extract, metadata_of
+from edgeguard_export.graph import FLOAT, Graph, Tensor, batched, extract, metadata_of, untyped
 from edgeguard_export.signals.base import CLASS_ID, GAP, Vote, Voter
 
 IMAGE = "image"
@@ -96,7 +97,16 @@ def classify(classifier: Classifier) -> Graph:
     return graph
 
 
-def image_input(card: Card) -> onnx.ValueInfoProto:
+def meter(
+    graph: Graph, card: Card, tensors: list[Tensor]
+) -> Callable[[Pixels], list[NDArray[Any]]]:
+    """A function from images to the values of `tensors`, for fitting an unfinished graph."""
+    ends = [_image_input(card)], [untyped(name) for name in tensors]
+    session = open_session(extract(graph.to_model(*ends), *ends).SerializeToString())
+    return lambda images: list(run_in_batches(session, tensors, IMAGE, images).values())
+
+
+def _image_input(card: Card) -> onnx.ValueInfoProto:
     return batched(IMAGE, *card.input.shape, kind=TensorProto.UINT8)
 
 
@@ -117,7 +127,7 @@ def build_guard(classifier: Classifier, kind: str, voters: Sequence[Voter]) -> G
         batched("fired", len(card.signals), kind=TensorProto.BOOL),
         *(batched(name) for vote in votes for name in vote.shown),
     ]
-    return Guard(graph.to_model([image_input(card)], outputs), card, classifier.ledger)
+    return Guard(graph.to_model([_image_input(card)], outputs), card, classifier.ledger)
 
 
 def _add_decision(graph: Graph, votes: Sequence[Vote]) -> None:

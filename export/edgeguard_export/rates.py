@@ -31,7 +31,7 @@ def effective_samples(groups: NDArray[Any]) -> int:
 
 
 def frames_per_sample(count: int, samples: int, rate: float) -> float:
-    """Frames of a recording fail together, so a recording is one sample wherever there are enough."""
+    """A recording's frames fail together, so it is one sample wherever there are enough."""
     return count / samples if samples >= samples_needed(rate) else 1.0
 
 
@@ -70,4 +70,4 @@ def sweet_spot(clean: NDArray[Any], attacked: NDArray[Any]) -> float:
     scores = scores[np.isfinite(scores)]
     thresholds = (scores[1:] + scores[:-1]) / 2 if len(scores) > 1 else scores
     flagged, missed = error_curves(clean, attacked, thresholds)
-    return float(thresholds[np.lexsort((flagged + missed, np.maximum(flagged, missed)))[0]])
+    return float(thresholds[np.lexsort((flagged + missed, np.abs(flagged - missed)))[0]])

@@ -192,6 +192,7 @@ def test_a_driver_without_libraries_gives_the_cpu_quietly(colour_guard, capfd, m
 def test_importing_turns_telemetry_off_and_loads_nothing_heavy():
     code = (
         "import os, sys; os.environ.pop('ORT_DISABLE_TELEMETRY'); import edgeguard.cli;"
-        "print(os.environ['ORT_DISABLE_TELEMETRY'], {'onnx', 'scipy', 'tensorflow'} & set(sys.modules))"
+        "print(os.environ['ORT_DISABLE_TELEMETRY'], {'onnx', 'scipy', "
+        "'tensorflow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1 set()\n"

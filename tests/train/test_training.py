@@ -69,10 +69,11 @@ tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfigur
 from edgeguard_train.fitting import cross_entropy, fit
 
 images = np.random.default_rng(0).integers(0, 255, (32, 4, 4, 3), np.uint8)
-layers = lambda: [keras.Input((4, 4, 3)), keras.layers.Conv2D(8, 3), keras.layers.Flatten(), keras.layers.Dense(2)]
+from keras.layers import Conv2D, Dense, Flatten
+make = lambda: keras.Sequential([keras.Input((4, 4, 3)), Conv2D(8, 3), Flatten(), Dense(2)])
 one, two = (
     fit(
-        lambda: keras.Sequential(layers()), images, np.arange(32) % 2, epochs=2, batch_size=16, seed=0,
+        make, images, np.arange(32) % 2, epochs=2, batch_size=16, seed=0,
         prepare=lambda x, y, _: (x / np.float32(255), y),
         loss=lambda model, x, y: cross_entropy(model(x), y, 0.0),
         strategy=strategy,

@@ -1,5 +1,6 @@
 """Attacking a data set: choosing the images, batch by batch, and keeping the results."""
 
+import json
 import math
 import zlib
 from collections import defaultdict
@@ -92,11 +93,11 @@ def rightly_classified(
 
 @dataclass(frozen=True)
 class Campaign:
-    """One attack on a list of pictures. All randomness follows from the seed and a batch's number."""
+    """One attack on a list of pictures. Randomness follows from the seed and batch number."""
 
     victim: Victim
     dataset: Dataset
-    """The pictures to attack, in order, each labelled with the class that the model rightly gives."""
+    """The pictures to attack, in order, labelled with the class that the model rightly gives."""
     settings: Settings
     enough: int | None = None
     """Stop after the batch that brings this many successes."""
@@ -132,6 +133,9 @@ class Campaign:
             "sources": [picture.name for picture in self.dataset.pictures],
             "recordings": sorted({picture.group for picture in self.dataset.pictures}),
         }
+
+    def key(self) -> int:
+        return zlib.crc32(json.dumps(self.describe()).encode())
 
     def save(self, output: AttackSet) -> list[Example]:
         """Run into `output`, going on from where an equal run was stopped."""

@@ -56,6 +56,7 @@ def train_witness(
         )
     augment = augmentation(card.classifier.get("training", {}).get("augment", "upright"))
     architecture = architecture_for("compact", card.input.shape)
+    settings = [sorted(set(families) & set(SHARES)), steps, seed, augment]
     model = fit(
         lambda: architecture.build(card.input.shape, len(card.labels) + 1, WIDTH),
         batch.images,
@@ -68,10 +69,9 @@ def train_witness(
         epochs=min(MAX_EPOCHS, math.ceil(steps * BATCH / max(BATCH, len(labels)))),
         batch_size=BATCH,
         seed=seed,
-        checkpoint=checkpoint
-        and Checkpoint.of(
-            checkpoint, [sorted(families), steps, seed, augment], batch.images, labels
-        ),
+        checkpoint=Checkpoint.of(checkpoint, settings, batch.images, labels)
+        if checkpoint
+        else None,
     )
     with tempfile.TemporaryDirectory() as scratch:
         model.save(Path(scratch, "witness.keras"))
@@ -82,7 +82,7 @@ def train_witness(
 def _tamper(
     originals: Pixels, augment: Augmentation, families: Collection[str], random: np.random.Generator
 ) -> tuple[NDArray[Any], ...]:
-    """The images, how far each pixel may then be pushed by a gradient, and which are tampered with."""
+    """The images, how far a gradient may then push each pixel, and which are tampered with."""
     count = len(originals)
     # Resampling smooths an image, so without some raw ones, sharpness would pass for tampering.
     raw = per_image(random.random(count) < UNAUGMENTED)

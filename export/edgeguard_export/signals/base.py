@@ -33,8 +33,9 @@ class Probe:
     """A signal that only measures. A fusion makes a vote of such measures."""
 
     signal: Signal
+    names: tuple[str, ...]
     measure: Callable[[Graph, Classifier], Tensor]
-    """Adds the nodes for N×k measures, each of which rises with suspicion."""
+    """Adds the nodes for the measures, N×names, each of which rises with suspicion."""
 
 
 def chosen_margin(graph: Graph, logits: Tensor, classes: int) -> Tensor:

@@ -14,10 +14,9 @@ from scipy import linalg
 
 from edgeguard.card import Signal
 from edgeguard.resize import Pixels
-from edgeguard.session import open_session
-from edgeguard_export.classifier import LOGITS, Classifier, run_in_batches
-from edgeguard_export.graph import FLOAT, Graph, Tensor, extract, untyped
-from edgeguard_export.guard import IMAGE, classify, image_input
+from edgeguard_export.classifier import LOGITS, Classifier
+from edgeguard_export.graph import FLOAT, Graph, Tensor
+from edgeguard_export.guard import classify, meter
 from edgeguard_export.signals.base import CLASS_ID, Probe
 
 SIGNAL = Signal("features", "the picture is unlike others of that class")
@@ -74,13 +73,14 @@ class Moments:
         counts, total = self.counts[:, None], max(1.0, self.counts.sum())
         size, spare = len(self.products), total - np.count_nonzero(counts)
         centre, means = self.sums.sum(axis=0) / total, self.sums / np.maximum(counts, 1)
-        overall = self.products / total - np.outer(centre, centre)
+        overall = np.diag(self.products) / total - centre**2
         scatter = self.products - means.T @ self.sums
         # With few images for its size, the spread within classes leans on the plain variances.
-        variances = np.diag(np.diag(overall) + RIDGE * np.trace(overall) / size + 1e-12)
+        variances = np.diag(overall + RIDGE * overall.mean() + 1e-12)
         within = (scatter + 0.1 * size * variances) / (spare + 0.1 * size) + RIDGE * variances
-        ratios, axes = linalg.eigh(overall, within)
-        between = np.maximum(ratios - 1, 1e-3)
+        apart = means[self.counts > 0] - centre  # a rare class says as much as a common one
+        between, axes = linalg.eigh(apart.T @ apart / max(1, len(apart)), within)
+        between = np.maximum(between, 1e-3)
         trust = counts * between / (counts * between + 1)
         class_means = trust * ((means - centre) @ axes)
         class_scales = (1 + between * (1 - trust)) ** -0.5
@@ -94,27 +94,26 @@ class Moments:
         return graph.op("Log", graph.op("Add", squared, 1e-6))
 
 
-def features_probe(
-    classifier: Classifier, clean: Iterable[Pixels], layers: list[Layer] | None = None
-) -> Probe:
+def features_probe(classifier: Classifier, clean: Iterable[Pixels]) -> Probe:
     """Fitted on clean images, each taken to be of the class that the classifier gives it."""
-    layers = layers or find_layers(classifier)
-    graph = classify(classifier)
-    names = [layer.add_nodes(graph) for layer in layers]
-    ends = [image_input(classifier.card)], [untyped(name) for name in (CLASS_ID, *names)]
-    session = open_session(extract(graph.to_model(*ends), *ends).SerializeToString())
-    moments: dict[Tensor, Moments] = {}
-    for images in clean:
-        found = run_in_batches(session, [CLASS_ID, *names], IMAGE, images)
-        for name in names:
-            if name not in moments:
-                moments[name] = Moments(len(classifier.card.labels), found[name].shape[1])
-            moments[name].add(found[name], found[CLASS_ID])
+    layers, graph = find_layers(classifier), classify(classifier)
+    read = meter(graph, classifier.card, [CLASS_ID, *(layer.add_nodes(graph) for layer in layers)])
+    moments: list[Moments] = []
+    for class_ids, *found in map(read, clean):
+        moments = moments or [Moments(len(classifier.card.labels), each.shape[1]) for each in found]
+        for sums, features in zip(moments, found, strict=True):
+            sums.add(features, class_ids)
+    # Early layers notice a patch, and late ones a picture that only just passes for its class.
+    halves = [half for half in np.array_split(np.arange(len(layers)), 2) if half.size]
+    averages = np.column_stack(
+        [np.isin(np.arange(len(layers)), half) / half.size for half in halves]
+    )
 
     def measure(graph: Graph, _: Classifier) -> Tensor:
-        pairs = zip(layers, moments.values(), strict=True)
-        return graph.op(
-            "Concat", *(m.add_distance(graph, layer.add_nodes(graph)) for layer, m in pairs), axis=1
-        )
+        distances = [
+            m.add_distance(graph, layer.add_nodes(graph))
+            for layer, m in zip(layers, moments, strict=True)
+        ]
+        return graph.op("MatMul", graph.op("Concat", *distances, axis=1), averages)
 
-    return Probe(SIGNAL, measure)
+    return Probe(SIGNAL, ("features_early", "features_late")[-len(halves) :], measure)

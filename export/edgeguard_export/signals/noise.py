@@ -14,7 +14,7 @@ STEEPNESS = 10_000.0
 
 
 def noise_vote(deviation: float = PAPER_DEVIATION, seed: int | None = None) -> Voter:
-    """The noise is a constant, so a verdict can be repeated. Without `seed`, each guard has its own."""
+    """The noise is a constant, so verdicts repeat. Without `seed`, each guard has its own."""
 
     def add(graph: Graph, classifier: Classifier) -> Vote:
         noise = np.random.default_rng(seed).normal(0, 255 * deviation, classifier.card.input.shape)

@@ -1,4 +1,12 @@
-"""Does the answer survive a 3×3 median filter? After Feature Squeezing (Xu, Evans and Qi 2018)."""
+"""Does the answer survive a light smoothing? After Feature Squeezing (Xu, Evans and Qi 2018).
+
+An attack relies on exact pixels and spends much of its change on fine colour detail, which cameras
+hardly record. So the copy is moved by half a pixel, and its colour is blurred more than its
+brightness. That is one convolution, and it caught more than a median filter did.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
 
 from edgeguard.card import Signal
 from edgeguard_export.classifier import PIXELS, Classifier
@@ -6,31 +14,26 @@ from edgeguard_export.graph import Graph, Tensor
 from edgeguard_export.signals.base import GAP, Probe, chosen_margin
 
 SIGNAL = Signal("smoothing", "the answer does not survive a light smoothing")
+BRIGHTNESS_TAPS = np.array([0, 0, 1, 1, 0, 0]) / 2
+COLOUR_TAPS = np.array([1, 3, 4, 4, 3, 1]) / 16
 
 
-def median_filter(graph: Graph, pixels: Tensor, height: int, width: int) -> Tensor:
-    """ONNX has no median, so it is taken from minima and maxima of shifted copies."""
-
-    def middle(a: Tensor, b: Tensor, c: Tensor) -> Tensor:
-        return graph.op("Max", graph.op("Min", a, b), graph.op("Min", graph.op("Max", a, b), c))
-
-    def shifted(tensor: Tensor, axis: int, side: int) -> list[Tensor]:
-        return [graph.op("Slice", tensor, [start], [start + side], [axis]) for start in range(3)]
-
-    rows = shifted(graph.op("Pad", pixels, [0, 1, 1, 0] * 2, mode="edge"), 1, height)
-    return middle(
-        graph.op("Max", *shifted(graph.op("Min", *rows), 2, width)),
-        middle(*shifted(middle(*rows), 2, width)),
-        graph.op("Min", *shifted(graph.op("Max", *rows), 2, width)),
-    )
+def _kernel(channels: int) -> NDArray[np.float64]:
+    brightness = np.full((channels, channels), 1 / channels)
+    parts = (brightness, BRIGHTNESS_TAPS), (np.eye(channels) - brightness, COLOUR_TAPS)
+    return np.sum([np.multiply.outer(mix, np.outer(taps, taps)) for mix, taps in parts], axis=0)
 
 
 def _measure(graph: Graph, classifier: Classifier) -> Tensor:
-    smoothed = median_filter(graph, PIXELS, *classifier.card.input.shape[:2])
-    logits = graph.inline(classifier.model, smoothed, "smoothed/")
+    padded = graph.op("Pad", PIXELS, [0, 2, 2, 0, 0, 3, 3, 0], mode="edge")
+    planes = graph.op("Transpose", padded, perm=[0, 3, 1, 2])
+    smoothed = graph.op("Conv", planes, _kernel(classifier.card.input.channels))
+    logits = graph.inline(
+        classifier.model, graph.op("Transpose", smoothed, perm=[0, 2, 3, 1]), "smoothed/"
+    )
     margin = chosen_margin(graph, logits, len(classifier.card.labels))
     fall = graph.op("Sub", graph.op("Unsqueeze", GAP, [1]), margin)
     return graph.op("Concat", graph.op("Neg", margin), fall, axis=1)
 
 
-SMOOTHING = Probe(SIGNAL, _measure)
+SMOOTHING = Probe(SIGNAL, ("smoothing_doubt", "smoothing_fall"), _measure)

@@ -3,6 +3,8 @@
 An attack is fitted to one model's quirks, which another, hardened, model does not share.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 import onnx
 from onnx import numpy_helper, version_converter
@@ -10,28 +12,53 @@ from onnx import numpy_helper, version_converter
 from edgeguard.card import Signal
 from edgeguard.data.labels import numbered_labels
 from edgeguard.errors import ModelError
-from edgeguard_export.classifier import PIXELS, Classifier
-from edgeguard_export.graph import FLOAT, Graph, Tensor, opset_of, rename
+from edgeguard_export.classifier import LOGITS, PIXELS, Classifier
+from edgeguard_export.graph import FLOAT, Graph, Tensor, batched, extract, opset_of, rename
+from edgeguard_export.guard import Guard
 from edgeguard_export.signals.base import Probe, chosen_margin
 
 SIGNAL = Signal("witness", "a second classifier doubts the answer or sees tampering")
+WITNESS_LOGITS = "witness_logits"
 LUMA = [[0.299], [0.587], [0.114]]
 
 
 def witness_probe(witness: Classifier, senses_tampering: bool = False) -> Probe:
-    """A witness that we trained has one more output after its classes: whether it sees tampering."""
+    """A witness that we trained has one output after its classes: whether it sees tampering."""
 
     def measure(graph: Graph, classifier: Classifier) -> Tensor:
         classes = len(classifier.card.labels)
-        model = _for_inlining(witness.model, opset_of(classifier.model))
-        outputs = graph.inline(model, _fit_input(graph, classifier, witness))
         order = list(range(classes)) if senses_tampering else class_order(classifier, witness)
-        logits = graph.op("Gather", outputs, order, axis=1)
+        outputs = _add_witness(graph, classifier, witness)
+        logits = graph.op("Gather", outputs, order, axis=1, name=WITNESS_LOGITS)
         doubt = graph.op("Neg", chosen_margin(graph, logits, classes))
         tampering = [graph.op("Gather", outputs, [classes], axis=1)] if senses_tampering else []
         return graph.op("Concat", doubt, *tampering, axis=1)
 
-    return Probe(SIGNAL, measure)
+    return Probe(SIGNAL, ("witness_doubt", "witness_tampering")[: 1 + senses_tampering], measure)
+
+
+def witness_of(guard: Guard) -> Classifier | None:
+    if not any(WITNESS_LOGITS in node.output for node in guard.model.graph.node):
+        return None
+    return _classifier_from(
+        Graph.rewriting(guard.model, "alone"), guard.classifier, guard.model.graph.node
+    )
+
+
+def as_seen_by(classifier: Classifier, other: Classifier) -> Classifier:
+    """`other`, made to take the input of `classifier` and to answer in its order of classes."""
+    graph = Graph("adapted", like=classifier.model)
+    outputs = _add_witness(graph, classifier, other)
+    graph.op("Gather", outputs, class_order(classifier, other), axis=1, name=WITNESS_LOGITS)
+    return _classifier_from(graph, classifier, [])
+
+
+def _classifier_from(graph: Graph, like: Classifier, nodes: Iterable[onnx.NodeProto]) -> Classifier:
+    graph.nodes += nodes
+    ends = like.model.graph.input, [batched(WITNESS_LOGITS, len(like.card.labels))]
+    model = extract(graph.to_model(*ends), *ends)
+    rename(model.graph, lambda name: LOGITS if name == WITNESS_LOGITS else name)
+    return Classifier(model, like.card)
 
 
 def class_order(classifier: Classifier, witness: Classifier) -> list[int]:
@@ -64,13 +91,16 @@ def with_half_weights(model: onnx.ModelProto) -> onnx.ModelProto:
     return graph.to_model(model.graph.input, model.graph.output)
 
 
-def _for_inlining(model: onnx.ModelProto, opset: int) -> onnx.ModelProto:
+def _add_witness(graph: Graph, classifier: Classifier, witness: Classifier) -> Tensor:
+    opset = opset_of(classifier.model)
     try:
-        copy = version_converter.convert_version(model, opset)
+        copy = version_converter.convert_version(witness.model, opset)
     except RuntimeError:
-        raise ModelError(f"export the witness at the model's opset, {opset}") from None
+        raise ModelError(
+            f"export the second classifier at the first one's opset, {opset}"
+        ) from None
     rename(copy.graph, lambda name: f"witness/{name}")
-    return copy
+    return graph.inline(copy, _fit_input(graph, classifier, witness))
 
 
 def _fit_input(graph: Graph, classifier: Classifier, witness: Classifier) -> Tensor:

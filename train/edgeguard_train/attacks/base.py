@@ -107,7 +107,7 @@ class Victim:
     @cached_property
     def _network(self) -> Callable[[tf.Tensor], list[tf.Tensor]]:
         with tf.init_scope():
-            return differentiable(self.classifier.model).python_function  # type: ignore[attr-defined]
+            return differentiable(self.classifier.model)
 
     def logits(self, images: tf.Tensor) -> tf.Tensor:
         return self._network(255 * images)[0]
@@ -122,8 +122,7 @@ class Victim:
         with tf.GradientTape() as tape:
             tape.watch(images)
             short = self.shortfall(images, goal, softness)
-        gradient = tape.gradient(short, images, unconnected_gradients="zero")
-        return short, tf.where(tf.math.is_finite(gradient), gradient, 0.0)
+        return short, finite_gradient(tape, short, images)
 
     def constraints(
         self, images: tf.Tensor, goal: Any, softness: Any
@@ -149,6 +148,11 @@ class Victim:
             return self._compiled[step](*tensors)
 
         return call
+
+
+def finite_gradient(tape: tf.GradientTape, value: tf.Tensor, images: tf.Tensor) -> tf.Tensor:
+    gradient = tape.gradient(value, images, unconnected_gradients="zero")
+    return tf.where(tf.math.is_finite(gradient), gradient, 0.0)
 
 
 def _as_tensor(value: Any) -> tf.Tensor:

@@ -1,4 +1,4 @@
-"""A triangle of shadow, placed by a particle swarm (after Zhong et al. 2022). Needs no gradients."""
+"""A triangle of shadow, placed by a particle swarm (after Zhong et al. 2022)."""
 
 import cv2
 import numpy as np

@@ -55,7 +55,7 @@ def step_to_boundary(
     momentum: tf.Tensor,
     overshoot: tf.Tensor,
 ) -> State:
-    """One step down ‖change‖² + c × shortfall, with the c that lands it on the linearised boundary."""
+    """A step down ‖change‖² + c × shortfall, with the c that reaches the linearised boundary."""
     images = state.images
     # Every rival that could overtake within this step has a say in its direction.
     constraints = victim.constraints(images, goal, SOFTNESS * tf.abs(state.short)[:, None])

@@ -1,4 +1,4 @@
-"""The Square attack (Andriushchenko et al. 2020): random search that needs only the model's scores."""
+"""The Square attack (Andriushchenko et al. 2020): random search on the model's scores."""
 
 import numpy as np
 

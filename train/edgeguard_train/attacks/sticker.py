@@ -1,4 +1,4 @@
-"""One patch that holds over a whole track, by expectation over transformation (Athalye et al. 2018).
+"""One patch that holds over a whole track, however it is seen (after Athalye et al. 2018).
 
 The sticker sits at one place on the object, is lit as each frame is, and is optimised under
 changes of scale, angle, light, blur and compression.

@@ -1,7 +1,5 @@
 """Running the attacks and the clean images through a guard, and counting."""
 
-import json
-import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -55,12 +53,12 @@ def share(hits: NDArray[Any], groups: list[str]) -> dict[str, Any]:
 
 def median(values: NDArray[Any]) -> dict[str, Any]:
     """A median with its 95% interval, from the order of the values alone."""
-    if not len(values):
+    if not len(values) or np.isinf(np.median(values)):
         return {"median": None, "interval": None}
     ordered, outside = np.sort(values), max(0, int(stats.binom.ppf(0.025, len(values), 0.5)) - 1)
     return {
         "median": float(np.median(values)),
-        "interval": ordered[[outside, -1 - outside]].tolist(),
+        "interval": np.minimum(ordered[[outside, -1 - outside]], 1e9).tolist(),
     }
 
 
@@ -107,7 +105,7 @@ def measure_attack(
     row = ROWS[name]
     log.info("attacking: %s", row.title)
     campaign = Campaign(victim, pool, replace(row.settings, seed=seed), enough)
-    key = zlib.crc32(json.dumps(campaign.describe()).encode())
+    key = campaign.key()
     attack_set = AttackSet(folder / f"{name}-{key:08x}")
     tried = list(zip(pool.pictures, campaign.save(attack_set), strict=False))
     won = [(picture, example) for picture, example in tried if example.success]
@@ -144,12 +142,12 @@ def measure_attack(
         ),
         "sweet_spot": _sweet_spot(clean_scores, scores) if won else None,
     }
-    firsts = [
-        int(np.argmax(caught == outcome)) for outcome in (False, True) if (caught == outcome).any()
-    ]
+    random = np.random.default_rng(key)
+    kinds = (np.flatnonzero(~caught), np.flatnonzero(caught))
+    shown = [random.choice(indices) for indices in kinds if indices.size]
     gallery = [
         Shown(guard.card.input.prepare(won[i][0].read()), images[i], examples[i], bool(caught[i]))
-        for i in firsts
+        for i in shown
     ]
     return Measured(summary, scores, gallery)
 

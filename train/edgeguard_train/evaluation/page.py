@@ -16,6 +16,7 @@ from edgeguard_train.evaluation import figures
 from edgeguard_train.evaluation.measuring import Measured, Shown
 
 WELL_CAUGHT = 0.9
+CONVINCING = 0.99
 THUMBNAIL = 224
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -31,6 +32,7 @@ def render(report: Report, clean_scores: NDArray[Any], measured: list[Measured])
     sections = [
         _summary(report),
         _attacks(report),
+        _informed(report["informed_attacker"]),
         _clean(report),
         _chart(
             "Detection against κ",
@@ -40,20 +42,23 @@ def render(report: Report, clean_scores: NDArray[Any], measured: list[Measured])
         _chart(
             "Error against threshold",
             figures.error_curves(scores),
-            "The sweet spot is where the two errors are equal, and each title gives that error. It is "
+            "The sweet spot is where the two errors are equal, "
+            "and each title gives that error. It is "
             "read off these same images, so it describes them; it is not the guard's threshold.",
         ),
         _chart("Scores", figures.histograms(scores), "The outermost bars include all beyond them."),
         _chart(
             "ROC curves", figures.roc_curves(scores), "What each rate of false alarms would detect."
         ),
-        "<h2>Gallery</h2><p>The original, the attacked image, and the change at full contrast. For each "
-        "attack: the first that got through, and the first that was caught.</p>",
+        "<h2>Gallery</h2><p>The original, the attacked image, "
+        "and the change at full contrast. For each "
+        "attack: one that got through and one that was caught, at random.</p>",
         f'<div class="gallery">{"".join(gallery)}</div>',
     ]
     style = resources.files(__package__).joinpath("page.css").read_text()
     return (
-        f'<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta '
+        'name="viewport" content="width=device-width">'
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
         f"<title>{title}</title><style>{style}</style><h1>{title}</h1>{''.join(sections)}</html>"
     )
@@ -74,7 +79,10 @@ def _share(share: dict[str, Any], bad: bool = False) -> str:
 def _median(median: dict[str, Any]) -> str:
     if median["median"] is None:
         return "–"
-    return f"{median['median']:.2f} <small>{median['interval'][0]:.2f}–{median['interval'][1]:.2f}</small>"
+    return (
+        f"{median['median']:.2f} <small>"
+        f"{median['interval'][0]:.2f}–{median['interval'][1]:.2f}</small>"
+    )
 
 
 def _table(heads: list[str], rows: Iterable[list[str]]) -> str:
@@ -111,13 +119,15 @@ def _summary(report: Report) -> str:
         for r in report["requirements"]
     ]
     return (
-        f"<p>The <b>{escape(report['card']['guard'])}</b> guard detects <b>{_percent(report['mean_detection'])}</b> "
+        f"<p>The <b>{escape(report['card']['guard'])}</b> guard detects <b>"
+        f"{_percent(report['mean_detection'])}</b> "
         f"of successful attacks, as a mean over {report['attacks_in_mean']} kinds, and flags "
-        f"<b>{_percent(report['clean']['false_alarms']['rate'])}</b> of {report['clean']['images']:,} clean images. "
+        f"<b>{_percent(report['clean']['false_alarms']['rate'])}</b> of "
+        f"{report['clean']['images']:,} clean images. "
         "These attacks know the classifier but not the guard; one who knows both can do better.</p>"
         f"{_list(required, '') if required else ''}"
         f'<div class="sides"><section><h3>What got through</h3>'
-        f"{_list(missed, f'No attack here was missed more than {1 - WELL_CAUGHT:.0%} of the time.')}</section>"
+        f"{_list(missed, f'None was missed over {1 - WELL_CAUGHT:.0%} of the time.')}</section>"
         f"<section><h3>What was caught</h3>"
         f"{_list(caught, f'No attack was caught {WELL_CAUGHT:.0%} of the time.')}</section></div>"
     )
@@ -125,6 +135,7 @@ def _summary(report: Report) -> str:
 
 def _attacks(report: Report) -> str:
     heads = ["Attack", "Images tried", "Fooled the classifier", "Median L2", "Of those, detected"]
+    heads += ["Detected at 1% false alarms", "Fooled and passed, of all tried"]
     rows = (
         [
             row["title"],
@@ -138,11 +149,57 @@ def _attacks(report: Report) -> str:
         for row in report["attacks"]
     )
     return (
-        f"<h2>Attacks</h2>{_table([*heads, 'Detected at 1% false alarms', 'Fooled and passed, of all tried'], rows)}"
-        "<p><small>Small figures are 95% intervals, in which a known recording counts as one sample. "
-        "Attacks start from held-out images that the classifier gets right, and count only if the saved "
-        "8-bit image fools it. L2 is between images that run from 0 to 1. An attack that never succeeded "
+        "<h2>Attacks</h2>"
+        f"{_table(heads, rows)}"
+        "<p><small>Small figures are 95% intervals, "
+        "in which a known recording counts as one sample. "
+        "Attacks start from held-out images that the classifier gets right, "
+        "and count only if the saved "
+        "8-bit image fools it. L2 is between images that run from 0 to 1. "
+        "An attack that never succeeded "
         f"is in no mean. Seed {report['seed']}, edgeguard {report['edgeguard']}.</small></p>"
+    )
+
+
+def _informed(evasion: dict[str, Any] | None) -> str:
+    title = "<h2>An attacker who knows the guard</h2>"
+    if not evasion:
+        return (
+            f"{title}<p>Not tried in this run. Such an attacker gets through; "
+            "--informed measures at what cost.</p>"
+        )
+    heads = [
+        "Aim",
+        "Images",
+        "Fooled and passed",
+        "Median L2, classifier alone",
+        "With the guard",
+        "Cost",
+    ]
+    rows = (
+        [
+            aim,
+            str(found["images"]),
+            _percent(found["success"]),
+            _median(found["bare_l2"]),
+            _median(found["guarded_l2"]),
+            f"<b>{found['ratio']:.2f}×</b>" if found["ratio"] else "–",
+            _percent(found["gain_from_twice_the_steps"]),
+        ]
+        for aim in ("targeted", "untargeted")
+        for found in [evasion[aim]]
+    )
+    weak = min(evasion[aim]["success"] for aim in ("targeted", "untargeted")) < CONVINCING
+    doubt = (
+        '<p class="bad">This attacker failed on some images, so a stronger one may pay less.</p>'
+    )
+    return (
+        f"{title}<p>No detector stops such an attacker. This is what it makes them pay.</p>"
+        f"{_table([*heads, 'Saved by twice the steps'], rows)}{doubt if weak else ''}"
+        f"<p><small>The best, for each image, of {evasion['steps']} steps each of: "
+        "a joint loss from several "
+        "starts, orthogonal PGD, and random search on the guard's score"
+        f"{', with transfer from another model' if evasion['transfer'] else ''}.</small></p>"
     )
 
 
@@ -155,14 +212,18 @@ def _clean(report: Report) -> str:
     unreadable = [escape(name) for name in report["unreadable"]]
     return (
         f"<h2>Clean images</h2>{_table(['Condition', 'Images', 'Accuracy', 'False alarms'], rows)}"
-        "<p><small>At the model's size: a Gaussian blur of one pixel; Gaussian noise of 4 levels in 255; "
+        "<p><small>At the model's size: a Gaussian blur of one pixel; "
+        "Gaussian noise of 4 levels in 255; "
         "fog that hides half; a third of the light; JPEG at quality 50.</small></p>"
         + (f"<p>Unreadable, and left out:</p>{_list(unreadable, '')}" if unreadable else "")
     )
 
 
 def _image(png: bytes, description: str, kind: str = "") -> str:
-    return f'<img class="{kind}" alt="{description}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+    return (
+        f'<img class="{kind}" alt="{description}" '
+        f'src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+    )
 
 
 def _chart(title: str, png: bytes | None, note: str) -> str:
@@ -185,5 +246,6 @@ def _shown(attack: Measured, shown: Shown, labels: list[str]) -> str:
     truth, answer = (escape(labels[n]) for n in (shown.example.label, shown.example.predicted))
     return (
         f"<figure>{''.join(_picture(pixels, name) for name, pixels in pictures.items())}"
-        f"<figcaption><b>{attack.summary['title']}</b>, {outcome}<br>{truth} → {answer}</figcaption></figure>"
+        f"<figcaption><b>{attack.summary['title']}</b>, "
+        f"{outcome}<br>{truth} → {answer}</figcaption></figure>"
     )

@@ -13,6 +13,7 @@ from edgeguard.data.dataset import Dataset
 from edgeguard.errors import EdgeGuardError, ModelError
 from edgeguard.files import write_atomically
 from edgeguard_export.calibration import score_dataset
+from edgeguard_export.classifier import Classifier
 from edgeguard_export.guard import Guard
 from edgeguard_train.attacks import Victim, method_of
 from edgeguard_train.attacks.standard_set import ROWS, STANDARD
@@ -20,6 +21,7 @@ from edgeguard_train.campaign import choose_images, rightly_classified
 from edgeguard_train.evaluation import measuring
 from edgeguard_train.evaluation.page import render
 from edgeguard_train.evaluation.requirements import Requirement
+from edgeguard_train.informed.evasion import measure_evasion
 
 FORMAT_VERSION = 1
 
@@ -32,9 +34,12 @@ class Effort:
     """The most images to attack for each success that is wanted."""
     clean: int = 50_000
     corrupted: int = 2000
+    informed: int = 32
+    """Images for the attacker who knows the guard."""
+    informed_steps: int = 100
 
 
-QUICK = Effort(successes=32, tries_each=2, clean=2000, corrupted=300)
+QUICK = Effort(successes=32, tries_each=2, clean=2000, corrupted=300, informed=0)
 
 
 def attack_names(chosen: Sequence[str]) -> list[str]:
@@ -59,6 +64,7 @@ def evaluate(
     required: Sequence[str] = (),
     seed: int = 0,
     min_accuracy: float = 0.5,
+    surrogate: Classifier | None = None,
 ) -> dict[str, Any]:
     if guard.card.threshold is None:
         raise ModelError(f"{name} is not calibrated; run edgeguard calibrate on it first")
@@ -87,6 +93,10 @@ def evaluate(
                 folder / "attacks",
             )
         )
+    evasion = None
+    if effort.informed:
+        pool = rightly_classified(classifier, held_out, effort.informed, seed)
+        evasion = measure_evasion(guard, pool, clean, effort.informed_steps, seed, surrogate)
     rows = [each.summary for each in measured]
     counted = [row for row in rows if row["name"] in STANDARD] or rows
     report = {
@@ -101,6 +111,7 @@ def evaluate(
         "attacks_in_mean": sum(row["fooled"] > 0 for row in counted),
         "mean_detection": _mean(counted, "detected"),
         "mean_detection_at_1_percent": _mean(counted, "detected_at_1_percent"),
+        "informed_attacker": evasion,
         "corruptions": measuring.measure_corruptions(
             guard, clean.read.sample(effort.corrupted, seed), seed
         ),

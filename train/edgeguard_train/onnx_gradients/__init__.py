@@ -21,20 +21,19 @@ COARSE_TOLERANCE = 0.1  # half floats and integers round differently in each lib
 NO_GRADIENTS = "attack it with --method square, which needs no gradients"
 
 
-def differentiable(model: onnx.ModelProto) -> Callable[[tf.Tensor], list[tf.Tensor]]:
-    """A function from the pixels that `model` takes to its outputs, checked against onnxruntime."""
+def differentiable(model: onnx.ModelProto) -> Callable[..., list[tf.Tensor]]:
+    """`model` as a function, checked against onnxruntime. It takes pixels, then any class ids."""
     tf.config.experimental.enable_tensor_float_32_execution(False)
     simplified, session = _simplify(model)
     nodes = list(all_nodes(simplified.graph.node))
     if unknown := sorted({node.op_type for node in nodes} - set(OPERATORS)):
         raise ModelError(f"edgeguard has no gradient for {', '.join(unknown)}; {NO_GRADIENTS}")
-    shape = dimensions(model.graph.input[0])
-    function = tf.function(
-        compile_graph(simplified), input_signature=[tf.TensorSpec(shape)], autograph=False
-    )
-    probes = probe_images(shape[1:], 2)  # type: ignore[arg-type]
+    function = compile_graph(simplified)
+    pixels, *others = model.graph.input
+    probes = [probe_images(dimensions(pixels)[1:], 2), *(np.zeros(2, np.int64) for _ in others)]  # type: ignore[arg-type]
+    specs = [tf.TensorSpec([None, *probe.shape[1:]], probe.dtype) for probe in probes]
     try:
-        outputs = function(probes)
+        outputs = tf.function(function, input_signature=specs, autograph=False)(*probes)
     except (tf.errors.OpError, ValueError, TypeError, NotImplementedError) as error:
         raise ModelError(
             f"the model fails in TensorFlow ({first_line(error)}); {NO_GRADIENTS}"
@@ -42,14 +41,18 @@ def differentiable(model: onnx.ModelProto) -> Callable[[tf.Tensor], list[tf.Tens
     coarse = any(node.op_type == "QuantizeLinear" for node in nodes) or any(
         weight.data_type == onnx.TensorProto.FLOAT16 for weight in model.graph.initializer
     )
-    expected = run(session, None, {model.graph.input[0].name: probes})
+    expected = run(
+        session,
+        None,
+        {value.name: probe for value, probe in zip(model.graph.input, probes, strict=True)},
+    )
     for ours, theirs in zip(outputs, expected, strict=True):
         _compare(ours.numpy(), theirs, COARSE_TOLERANCE if coarse else TOLERANCE)
     return function
 
 
 def _simplify(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Session]:
-    """Have onnxruntime fold constants and batch normalisation. This level keeps to standard ONNX."""
+    """Have onnxruntime fold constants and batch normalisation, keeping to standard ONNX."""
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC

@@ -32,7 +32,7 @@ class ChannelsLast:
     tensor: tf.Tensor
 
 
-def compile_graph(model: onnx.ModelProto) -> Callable[[tf.Tensor], list[tf.Tensor]]:
+def compile_graph(model: onnx.ModelProto) -> Callable[..., list[tf.Tensor]]:
     weights = _weights(model.graph)
     structure = onnx.GraphProto(
         node=model.graph.node,
@@ -40,7 +40,7 @@ def compile_graph(model: onnx.ModelProto) -> Callable[[tf.Tensor], list[tf.Tenso
         output=model.graph.output,
         value_info=model.graph.value_info,
     )
-    return lambda pixels: _run(structure, weights, pixels)
+    return lambda *inputs: _run(structure, weights, *inputs)
 
 
 def _weights(graph: onnx.GraphProto) -> dict[str, Any]:
@@ -55,8 +55,12 @@ def _weights(graph: onnx.GraphProto) -> dict[str, Any]:
     return weights
 
 
-def _run(graph: onnx.GraphProto, known: dict[str, Any], source: tf.Tensor) -> list[tf.Tensor]:
-    values = {"": None, **known, graph.input[0].name: source}
+def _run(graph: onnx.GraphProto, known: dict[str, Any], *sources: tf.Tensor) -> list[tf.Tensor]:
+    values = {
+        "": None,
+        **known,
+        **{value.name: source for value, source in zip(graph.input, sources, strict=True)},
+    }
     shapes = {value.name: dimensions(value) for value in graph.value_info}
     for node in graph.node:
         attributes = {a.name: helper.get_attribute_value(a) for a in node.attribute}

@@ -1,0 +1,44 @@
+"""What the benchmarks of detection share: standard attacks on a classifier, kept on disk."""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from edgeguard.data.dataset import Dataset
+from edgeguard_export.attack_sets import AttackSet
+from edgeguard_export.classifier import Classifier
+from edgeguard_train.attacks import Victim
+from edgeguard_train.attacks.standard_set import STANDARD
+from edgeguard_train.campaign import Campaign, rightly_classified
+from edgeguard_train.evaluation.report import Effort
+
+logging.basicConfig(format="%(message)s")
+logging.getLogger("edgeguard").setLevel(logging.INFO)
+
+
+def standard_attacks(
+    classifier: Classifier, dataset: Dataset, successes: int, folder: Path
+) -> dict[str, np.ndarray]:
+    """Each row's successful examples: the same that `edgeguard evaluate -o folder` makes."""
+    pool = rightly_classified(classifier, dataset, successes * Effort.tries_each, seed=0)
+    victim, found = Victim(classifier), {}
+    for name, row in STANDARD.items():
+        campaign = Campaign(victim, pool, row.settings, successes)
+        attack_set = AttackSet(folder / "attacks" / f"{name}-{campaign.key():08x}")
+        if won := [example for example in campaign.save(attack_set) if example.success]:
+            found[name] = attack_set.images(won, classifier.card.input)
+    return found
+
+
+def print_table(columns: dict[str, dict[str, float]]) -> None:
+    """Shares by column and attack, with each column's mean."""
+    print(f"| | {' | '.join(columns)} |\n|---{'|---' * len(columns)}|")
+    for name in next(iter(columns.values())):
+        print(
+            f"| {STANDARD[name].title} | {' | '.join(f'{c[name]:.1%}' for c in columns.values())} |"
+        )
+    print(
+        f"| Mean | {' | '.join(f'{np.mean([*c.values()]):.1%}' for c in columns.values())} |",
+        flush=True,
+    )

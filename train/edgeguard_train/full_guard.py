@@ -1,0 +1,102 @@
+"""The `full` guard: a witness and attack examples, made here and handed to the fusion."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from edgeguard.data.dataset import UNLABELLED, Dataset
+from edgeguard.data.splits import FITTING_SHARES, Ledger
+from edgeguard.errors import DataError
+from edgeguard.progress import log
+from edgeguard.resize import Pixels
+from edgeguard_export.building import Design, clean_probes, own_witness
+from edgeguard_export.classifier import Classifier
+from edgeguard_export.fusion import fused_guard
+from edgeguard_export.guard import Guard
+from edgeguard_export.signals.witness import witness_probe
+from edgeguard_train.attacks import Settings, Victim
+from edgeguard_train.campaign import Campaign, rightly_classified
+from edgeguard_train.corruptions import CORRUPTIONS, corrupt
+from edgeguard_train.witness import STEPS, train_witness
+
+MIN_WITNESS_IMAGES = 200
+MIN_IMAGES_PER_CLASS = 10
+CORRUPTED_IMAGES = 300
+CORRUPTION_STRENGTH = 0.7
+# What the fusion learns from, by family: each attack, and how many images it is tried on.
+LESSONS = {
+    "l2": [
+        (Settings("ddn", True, 5), 32),
+        (Settings("ddn", False, 3), 32),
+        (Settings("ddn", False, 10), 32),
+    ],
+    "linf": [
+        (Settings("fgsm"), 256),
+        (Settings("pgd", epsilon=4 / 255), 64),
+        (Settings("pgd"), 64),
+    ],
+    "patch": [(Settings("patch"), 32), (Settings("patch", True), 32)],
+    "shadow": [(Settings("shadow", steps=6), 128)],
+}
+
+
+def full_design(
+    witness: Classifier | None = None,
+    *,
+    steps: int | None = None,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    families: Collection[str] = tuple(LESSONS),
+) -> Design:
+    """Leaving a family out of `families` shows what the guard does against the unforeseen."""
+
+    def build(classifier: Classifier, dataset: Dataset, ledger: Ledger) -> Guard:
+        fit = ledger.take(dataset, "fit")
+        if not witness:
+            _check_enough(fit, classifier)
+        probes, tune = clean_probes(classifier, dataset, ledger)
+        victim = Victim(classifier)
+        attacks = list(_attack(victim, tune, families, seed))
+        if witness:
+            probes.append(own_witness(classifier, witness, tune))
+        else:
+            log.info("training the witness")
+            trained = train_witness(classifier, fit, families, steps or STEPS, seed, checkpoint)
+            probes.append(witness_probe(trained, senses_tampering=True))
+        clean, random = tune.load(classifier.card.input).images, np.random.default_rng(seed)
+        corrupted = (
+            corrupt(
+                clean[random.permutation(len(clean))[:CORRUPTED_IMAGES]],
+                kind,
+                CORRUPTION_STRENGTH,
+                random,
+            )
+            for kind in CORRUPTIONS
+        )
+        return fused_guard(classifier, "full", probes, clean, attacks, corrupted)
+
+    return Design(FITTING_SHARES, build)
+
+
+def _check_enough(fit: Dataset, classifier: Classifier) -> None:
+    labels = {picture.label for picture in fit.pictures}
+    classes = len(classifier.card.labels) if UNLABELLED in labels else len(labels)
+    if len(fit) < (needed := max(MIN_WITNESS_IMAGES, MIN_IMAGES_PER_CLASS * classes)):
+        raise DataError(
+            f"--guard full needs {needed:,} images set aside to train its "
+            f"witness on {classes:,} classes, "
+            f"and {fit.name} gives {len(fit):,}; add more, give --witness, or use --guard light"
+        )
+
+
+def _attack(
+    victim: Victim, tune: Dataset, families: Collection[str], seed: int
+) -> Iterator[Pixels]:
+    lessons = [lesson for family in families for lesson in LESSONS[family]]
+    for number, (settings, count) in enumerate(lessons):
+        log.info("making attacks to learn from: %d of %d", number + 1, len(lessons))
+        pool = rightly_classified(victim.classifier, tune, count, seed + number)
+        outcomes = [a.outcome for a in Campaign(victim, pool, replace(settings, seed=seed)).run()]
+        yield np.concatenate([outcome.images[outcome.success] for outcome in outcomes])

@@ -1,0 +1,1 @@
+"""The attacker who knows the guard: its graph, its weights, its noise and its threshold."""
