@@ -4,7 +4,7 @@ BIN := .venv/bin
 BOX := .venv-box/bin
 MODELS := edgeguard/models
 
-.PHONY: demo test lint road-signs aerial samples
+.PHONY: demo test lint road-signs aerial samples paper
 
 demo: .venv-box/installed
 	$(BOX)/edgeguard check samples/clean
@@ -28,6 +28,9 @@ aerial: .venv/installed
 	@test -d "$(UCMERCED)" || { echo "usage: make aerial UCMERCED=folder-of-class-folders"; exit 2; }
 	$(BIN)/edgeguard train "$(UCMERCED)" -o work/aerial.keras --augment overhead --epochs 80
 	$(BIN)/edgeguard calibrate work/aerial.keras "$(UCMERCED)" -o $(MODELS)/aerial.onnx --false-alarms 0.05
+
+paper: .venv/installed
+	$(BIN)/python benchmarks/paper.py
 
 samples: .venv/installed
 	$(BIN)/python samples/draw.py

@@ -22,9 +22,9 @@ from edgeguard_export.guard import Guard, build_guard, classify, meter
 from edgeguard_export.signals.base import GAP, Probe, Vote
 from edgeguard_export.signals.gap import gap_vote
 
-HINGE = 2.0
-"""The hinge is at this quantile of clean images, and the median lies HINGE below it."""
 HINGE_QUANTILE = 0.97
+HINGE = 2.0
+"""How many spreads the hinge lies above the median of clean images."""
 CLEAN_WEIGHT = 5.0
 CORRUPTED_WEIGHT = 1.5
 PULL_TO_EQUAL = 0.003
@@ -84,8 +84,7 @@ def fused_guard(
         raise ModelError(
             "the model gives NaN or infinity on clean images; check --scale, --mean and --std"
         )
-    median, hinge = np.quantile(measures[finite], [0.5, HINGE_QUANTILE], axis=0)
-    fusion = Fusion(probes, hinge, np.maximum((hinge - median) / HINGE, 1e-3), np.ones(len(hinge)))
+    fusion = Fusion(probes, *clean_scale(measures[finite]), np.ones(measures.shape[1]))
 
     graph = classify(classifier)
     excess = meter(
@@ -94,7 +93,7 @@ def fused_guard(
     clean_excess = excess(clean)[0][finite]
     if attacked := [excess(images)[0] for images in attacks if len(images)]:
         innocent = [excess(images)[0] for images in corrupted]
-        fusion = replace(fusion, weights=_learn_weights(clean_excess, innocent, attacked))
+        fusion = replace(fusion, weights=learn_weights(clean_excess, innocent, attacked))
 
     # A common tail: about one clean image in ten scores above 1, and one in a hundred above 2.
     tenth, hundredth = np.log(np.quantile(clean_excess @ fusion.weights, [0.9, 0.99]) + 1e-6)
@@ -111,7 +110,13 @@ def _all_measures(graph: Graph, classifier: Classifier, probes: Sequence[Probe])
     return graph.op("Concat", *(probe.measure(graph, classifier) for probe in probes), axis=1)
 
 
-def _learn_weights(
+def clean_scale(clean: Measures) -> tuple[Measures, Measures]:
+    """Each measure's hinge, and its spread below that."""
+    median, hinge = np.quantile(clean, [0.5, HINGE_QUANTILE], axis=0)
+    return hinge, np.maximum((hinge - median) / HINGE, 1e-3)
+
+
+def learn_weights(
     clean: Measures, corrupted: list[Measures], attacked: list[Measures]
 ) -> Measures:
     """Logistic regression, with weights that stay positive and are pulled towards equal."""
