@@ -32,12 +32,25 @@ def excess(found: dict[str, np.ndarray], measures: list[str]) -> np.ndarray:
 
 
 columns = {}
-for without in ("nothing", "smoothing", "features", "witness_doubt", "witness_tampering", "witness"):
-    measures = [m for m in clean if m.startswith(("smoothing", "features", "witness")) and not m.startswith(without)]
+for without in (
+    "nothing",
+    "smoothing",
+    "features",
+    "witness_doubt",
+    "witness_tampering",
+    "witness",
+):
+    measures = [
+        m
+        for m in clean
+        if m.startswith(("smoothing", "features", "witness")) and not m.startswith(without)
+    ]
     rows = {row: excess(found, measures) for row, found in outputs.items()}
     columns[f"without {without}"] = shares = dict.fromkeys(rows, 0.0)
     for half in (0, 1):
-        weights = fusion.learn_weights(excess(clean, measures), [], [each[half::2] for each in rows.values()])
+        weights = fusion.learn_weights(
+            excess(clean, measures), [], [each[half::2] for each in rows.values()]
+        )
         threshold = np.quantile(excess(clean, measures) @ weights, 0.99)
         for row, each in rows.items():
             shares[row] += np.mean(each[1 - half :: 2] @ weights > threshold) / 2

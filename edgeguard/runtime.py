@@ -18,7 +18,7 @@ from edgeguard.verdict import Verdict
 
 OUTPUTS = ["logits", "class_id", "gap", "score", "suspicious", "fired"]
 NOT_FINITE = ("the classifier's output is not a finite number",)
-EMPTY_BOX = ("the box holds no pixels",)
+EMPTY_BOX = ("the box is empty, outside the frame, or not in pixels",)
 
 
 class Runtime:
@@ -133,7 +133,8 @@ def _as_boxes(boxes: ArrayLike) -> list[list[float]]:
 def _crop(frame: Pixels, box: list[float], margin: float) -> Pixels | None:
     left, top, right, bottom = box
     height, width = frame.shape[:2]
-    in_frame = max(left, 0) < min(right, width) and max(top, 0) < min(bottom, height)
+    # Boxes that run from 0 to 1 by mistake must not be judged by their single pixel.
+    in_frame = min(right, width) - max(left, 0) > 1 and min(bottom, height) - max(top, 0) > 1
     if not (in_frame and math.isfinite((right - left) * (bottom - top))):
         return None
     across, down = margin * (right - left), margin * (bottom - top)

@@ -39,6 +39,7 @@ class _OneLine(logging.Handler):
 
 
 def main() -> NoReturn:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log.handlers, log.propagate = [_OneLine()], False
     log.setLevel(logging.INFO)
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")

@@ -61,10 +61,11 @@ def calibrate(
     goal = Goal(false_alarms, confidence, AttackSet(attacks) if attacks else None, sweet_spot)
     opened = conversion.open_model(model, options.model_options(context))
     # A guard holds its classifier whole, so it alone may be calibrated in place.
-    check_output(out, ".onnx", *([] if isinstance(opened, Guard) else [Path(model)]))
+    inputs = [None if isinstance(opened, Guard) else model, witness]
+    check_output(out, ".onnx", *(Path(each) for each in inputs if each))
     # A guard that was calibrated before keeps its signals, unless others are asked for.
     keep = isinstance(opened, Guard) and "images" in opened.card.calibration
-    kind = guard or ("gap" if noise else None if keep and not witness else "full")
+    kind = guard or (None if keep and not witness else "full")
     if (noise and kind != "gap") or (witness and kind == "gap"):
         raise EdgeGuardError("--noise goes with --guard gap, and --witness with full or light")
     second = conversion.open_classifier(witness) if witness else None

@@ -27,6 +27,8 @@ class Picture(NamedTuple):
     """Shared by pictures of one track or video. Empty for a picture that stands alone."""
     published: Published = ""
     """The part that the data's owner put it in."""
+    own_group: str = ""
+    """Its group before `--recordings` gave it another."""
 
     @property
     def group(self) -> str:
@@ -65,12 +67,12 @@ class Dataset:
         """The name without the folders above it, which stay out of files that are passed on."""
         return Path(self.name).absolute().name
 
+    @property
+    def labelled(self) -> bool:
+        return any(picture.label != UNLABELLED for picture in self.pictures)
+
     def subset(self, pictures: Sequence[Picture]) -> "Dataset":
         return replace(self, pictures=pictures)
-
-    def shuffled(self, seed: int) -> "Dataset":
-        order = np.random.default_rng(seed).permutation(len(self))
-        return self.subset([self.pictures[index] for index in order])
 
     def sample(self, count: int, seed: int = 0) -> "Dataset":
         """At most `count` pictures, in their own order, so that videos are read forwards."""
@@ -105,6 +107,21 @@ class Dataset:
             images[len(pictures) : len(pictures) + len(batch.images)] = batch.images
             pictures += batch.pictures
         return Batch(pictures, np.asarray(images[: len(pictures)]))
+
+    def load_forwards(self, input_format: InputFormat) -> Batch:
+        """`load` for a few shuffled pictures, which would send a video back to its start for
+        each."""
+        names = [picture.name for picture in self.pictures]
+        read = self.subset(sorted(self.pictures, key=lambda p: _frame_order(p.name))).load(
+            input_format
+        )
+        order = np.argsort([names.index(picture.name) for picture in read.pictures])
+        return Batch([read.pictures[index] for index in order], read.images[order])
+
+
+def _frame_order(name: str) -> tuple[str, int, str]:
+    video, _, number = name.rpartition("#")
+    return video, len(number), number
 
 
 def array_pictures(

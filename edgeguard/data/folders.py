@@ -1,5 +1,6 @@
 """Folders of pictures: flat, by class, under train/val/test, or with GTSRB's annotations."""
 
+from collections import defaultdict
 from pathlib import Path
 
 from edgeguard import images, video
@@ -7,6 +8,7 @@ from edgeguard.data.dataset import Dataset, Published
 from edgeguard.data.listing import PUBLISHED_NAMES, Entry, build_dataset, keep_suffixes, walk
 from edgeguard.data.tables import read_annotations
 from edgeguard.errors import DataError
+from edgeguard.progress import log
 
 
 def read_folder(root: Path) -> Dataset:
@@ -18,19 +20,36 @@ def read_folder(root: Path) -> Dataset:
         raise DataError(f"{root} holds no images or videos")
     paths = [file.parts[len(root.parts) :] for file in files]
     root, paths = _below_wrappers(root, paths)
-    # "train" is also a class of vehicle, so it names a part only among other parts.
-    tops = {path[0].lower() for path in paths if len(path) > 1}
-    has_parts = tops <= set(PUBLISHED_NAMES) or len(tops & set(PUBLISHED_NAMES)) > 1
+    has_parts = _has_parts(paths)
+    if has_parts and (loose := [path[0] for path in paths if len(path) == 1]):
+        log.info(
+            "passed over %d file(s) outside train, val and test, such as %s", len(loose), loose[0]
+        )
     entries = []
     for file, path in zip(files, paths, strict=True):
         folders = path[:-1]
         published: Published = ""
-        if has_parts and folders:
+        if has_parts:
+            if not folders:
+                continue
             if folders[0].lower() not in PUBLISHED_NAMES:
-                raise DataError(f"{root / folders[0]} is not train, val or test; move it into one")
+                raise DataError(f"{root / folders[0]} is not train, val or test; rename or move it")
             published, folders = PUBLISHED_NAMES[folders[0].lower()], folders[1:]
         entries.append(Entry(file, "/".join(path), folders[0] if folders else "", "", published))
     return build_dataset(str(root), entries)
+
+
+def _has_parts(paths: list[tuple[str, ...]]) -> bool:
+    """A train is also a vehicle, so the name marks a part only if it is alone or like its peers."""
+    below: dict[str, set[str]] = defaultdict(set)
+    for top, *rest in paths:
+        if rest:
+            below[top.lower()].update(rest[:-1][:1])
+    parts = [top for top in below if top in PUBLISHED_NAMES]
+    if len(parts) != 1:
+        return bool(parts)
+    classes = below.pop(parts[0])
+    return not below or (len(classes) > 1 and classes in below.values())
 
 
 def _is_annotation_table(file: Path) -> bool:

@@ -35,7 +35,8 @@ def read_labels(path: Path) -> tuple[str, ...]:
     lines = [line.strip() for line in read_text(path).splitlines() if line.strip()]
     numbered = {int(m[1]): m[2] for line in lines if (m := NUMBERED_LINE.fullmatch(line))}
     # "30 km/h" also starts with a number, so they count only where they run without a gap.
-    if sorted(numbered) in (list(range(len(lines))), list(range(1, len(lines) + 1))):
+    distinct = len(set(numbered.values())) > len(numbered) // 2  # unlike "1 euro", "2 euro"
+    if distinct and sorted(numbered) in (list(range(len(lines))), list(range(1, len(lines) + 1))):
         return _in_order(list(numbered.items()), str(path))
     return tuple(lines)
 
@@ -88,6 +89,8 @@ def _in_order(pairs: list[tuple[int, str]], source: str) -> tuple[str, ...]:
     numbers = sorted(number for number, _ in pairs)
     if numbers not in (list(range(len(pairs))), list(range(1, len(pairs) + 1))):
         raise DataError(f"{source} must number its classes from 0, without gaps or repeats")
+    if unnamed := [number for number, name in pairs if not name]:
+        raise DataError(f"{source} gives class {unnamed[0]} no name")
     return tuple(name for _, name in sorted(pairs))
 
 

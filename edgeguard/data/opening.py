@@ -61,4 +61,6 @@ def _regroup(dataset: Dataset, recordings: str) -> Dataset:
             return match[1 if pattern.groups else 0]
         raise DataError(f"--recordings '{recordings}' does not match {name}")
 
-    return dataset.subset([p._replace(recording=recording(p.name)) for p in dataset.pictures])
+    return dataset.subset(
+        [p._replace(recording=recording(p.name), own_group=p.group) for p in dataset.pictures]
+    )

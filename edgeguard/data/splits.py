@@ -6,13 +6,14 @@ so nothing is calibrated or judged on what it was fitted on, even after the fold
 
 import base64
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
 import numpy as np
 
 from edgeguard.data.dataset import Dataset, Picture
+from edgeguard.data.listing import PUBLISHED_NAMES
 
 Part = Literal["fit", "tune", "threshold", "report", "test"]
 Shares = Mapping[Part, float]
@@ -33,6 +34,18 @@ def _key(group: str) -> int:
     return int.from_bytes(digest, "little")
 
 
+def _keys(picture: Picture) -> Iterator[int]:
+    """A picture stays known without `--recordings`, and when DATA is its `train` or `val`
+    folder."""
+    own = picture.own_group or picture.group
+    yield _key(own)
+    if picture.own_group:
+        yield _key(picture.group)
+    top, _, below = own.partition("/")
+    if picture.published in ("train", "val") and top.lower() in PUBLISHED_NAMES:
+        yield _key(below)
+
+
 @dataclass(frozen=True)
 class Ledger:
     """The part of each recording, by a 32-bit hash of its name."""
@@ -46,8 +59,11 @@ class Ledger:
     def __or__(self, other: "Ledger") -> "Ledger":
         return Ledger({**self.parts, **other.parts})
 
+    def only(self, *parts: Part) -> "Ledger":
+        return Ledger({key: part for key, part in self.parts.items() if part in parts})
+
     def part_of(self, picture: Picture) -> Part | None:
-        return self.parts.get(_key(picture.group))
+        return next((self.parts[key] for key in _keys(picture) if key in self.parts), None)
 
     def take(self, dataset: Dataset, *parts: Part | None) -> Dataset:
         return dataset.subset([p for p in dataset.pictures if self.part_of(p) in parts])
@@ -88,24 +104,35 @@ def split_for_training(dataset: Dataset) -> Ledger:
         has_tracks = any(picture.recording for picture in pool)
         shares["report"] = REPORT_SHARE_BESIDE_TEST if has_tracks else 0.0
     if val:
-        return _all(test, "test") | _all(pool, "fit") | _deal(val, {**shares, "fit": 0.0})
+        return _record(
+            dataset, _all(test, "test") | _all(pool, "fit") | _deal(val, {**shares, "fit": 0.0})
+        )
     for part, most in MOST_HELD_OUT.items():
         shares[part] = min(shares[part], most / max(1, len(pool)))
     shares["fit"] = 1 - sum(shares[part] for part in MOST_HELD_OUT)
-    return _all(test, "test") | _deal(pool, shares)
+    return _record(dataset, _all(test, "test") | _deal(pool, shares, fit_every_class=True))
 
 
 def split_for_calibration(dataset: Dataset, known: Ledger, shares: Shares) -> Ledger:
     """Deal the recordings that `known` lacks. A model is taken to have seen a published `train`."""
-    groups = [picture for picture in _groups(dataset) if known.part_of(picture) is None]
+    new = known.take(dataset, None)
+    groups = _groups(new)
     train, test = _published(groups, "train"), _published(groups, "test")
     pool = _published(groups, "val", "")
-    if not pool:
+    has_threshold = bool(known.take(dataset, "threshold"))
+    if not pool and not has_threshold:
         pool, test = test, []
-    if not pool and not known.take(dataset, "threshold"):
+    if not pool and not has_threshold:
         pool, train = train, []
     shares = {**shares, **({"fit": 0.0} if train else {}), **({"report": 0.0} if test else {})}
-    return _all(train, "fit") | _all(test, "test") | _deal(pool, shares)
+    dealt = _record(new, _all(train, "fit") | _all(test, "test") | _deal(pool, shares))
+    return Ledger({key: part for key, part in dealt.parts.items() if key not in known.parts})
+
+
+def _record(dataset: Dataset, parts: dict[str, Part]) -> Ledger:
+    """Where two pictures share a key, the one that has been used more decides."""
+    least_used_first = sorted(dataset.pictures, key=lambda p: -get_args(Part).index(parts[p.group]))
+    return Ledger({key: parts[p.group] for p in least_used_first for key in _keys(p)})
 
 
 def _groups(dataset: Dataset) -> list[Picture]:
@@ -117,21 +144,21 @@ def _published(groups: list[Picture], *parts: str) -> list[Picture]:
     return [picture for picture in groups if picture.published in parts]
 
 
-def _all(groups: list[Picture], part: Part) -> Ledger:
-    return Ledger.of((picture.group for picture in groups), part)
+def _all(groups: list[Picture], part: Part) -> dict[str, Part]:
+    return {picture.group: part for picture in groups}
 
 
-def _deal(groups: list[Picture], shares: Shares) -> Ledger:
+def _deal(groups: list[Picture], shares: Shares, fit_every_class: bool = False) -> dict[str, Part]:
     """Walk class by class, giving each recording to the part that is owed the most."""
     total = sum(shares.values())
     owed = {part: 0.0 for part, share in shares.items() if share > 0}
-    parts: dict[int, Part] = {}
+    parts: dict[str, Part] = {}
     previous_label = None
-    for label, key in sorted((picture.label, _key(picture.group)) for picture in groups):
+    for label, _, group in sorted((p.label, _key(p.group), p.group) for p in groups):
         for part in owed:
             owed[part] += shares[part] / total
-        opens_class = label != previous_label and "fit" in owed
-        parts[key] = "fit" if opens_class else max(owed, key=owed.__getitem__)
-        owed[parts[key]] -= 1
+        opens_class = fit_every_class and label != previous_label
+        parts[group] = "fit" if opens_class else max(owed, key=owed.__getitem__)
+        owed[parts[group]] -= 1
         previous_label = label
-    return Ledger(parts)
+    return parts

@@ -39,6 +39,8 @@ def video_frames(path: Path) -> Frames:
         number += 1
     if not number:
         raise SourceError(f"{path} holds no frames that can be read")
+    if number < 0.9 * (promised := capture.get(cv2.CAP_PROP_FRAME_COUNT)):
+        log.warning("%s ended after %d of the %d frames in its header", path, number, promised)
 
 
 def picture_frames(path: Path) -> Frames:

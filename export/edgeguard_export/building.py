@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from edgeguard.data.dataset import Dataset
 from edgeguard.data.labels import match_labels
@@ -39,6 +39,8 @@ class Design:
 
     shares: Shares
     build: Callable[[Classifier, Dataset, Ledger], Guard]
+    ledger: Ledger = field(default_factory=Ledger)
+    """How the training data of a user's witness was split, if we trained it."""
 
 
 def gap_guard(classifier: Classifier, noise: float | None = None, seed: int | None = None) -> Guard:
@@ -76,7 +78,7 @@ def light_design(witness: Classifier | None = None) -> Design:
         probes += [own_witness(classifier, witness, tune)] if witness else []
         return fused_guard(classifier, "light", probes, tune.load(classifier.card.input).images)
 
-    return Design(LIGHT_SHARES, build)
+    return Design(LIGHT_SHARES, build, witness.ledger if witness else Ledger())
 
 
 def own_witness(classifier: Classifier, witness: Classifier, clean: Dataset) -> Probe:
@@ -112,14 +114,17 @@ def calibrate(
     """Build `design` around the classifier, or with none, give a guard a new threshold."""
     classifier = opened.classifier if isinstance(opened, Guard) else opened
     dataset = match_labels(dataset, classifier.card.labels)
-    known = classifier.ledger if design else opened.ledger
+    known = opened.ledger
+    if design:  # what either model was fitted on is spent
+        known = design.ledger | classifier.ledger | design.ledger.only("fit")
     dealt = split_for_calibration(dataset, known, design.shares if design else THRESHOLD_SHARES)
     ledger = known | dealt
     threshold_part = ledger.take(dataset, "threshold")
     goal.check_enough(threshold_part, dataset)
-    check_accuracy(classifier, threshold_part, min_accuracy)
+    check_accuracy(classifier, threshold_part if threshold_part.labelled else dataset, min_accuracy)
     if design:
-        guard = replace(design.build(classifier, dataset, ledger), calibration_ledger=dealt)
+        added = Ledger(dict(ledger.parts.items() - classifier.ledger.parts.items()))
+        guard = replace(design.build(classifier, dataset, ledger), calibration_ledger=added)
     else:
         assert isinstance(opened, Guard), "a bare classifier needs a design"
         guard = replace(opened, calibration_ledger=opened.calibration_ledger | dealt)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,14 @@ class Goal:
         total = (
             f" (about {math.ceil(needed * len(whole) / have) + 1:,} images in all)" if have else ""
         )
+        if not have and (recordings := len({p.group for p in whole.pictures})) < min(
+            10, len(whole)
+        ):
+            raise DataError(
+                f"{whole.name} has {recordings} recording(s), "
+                "too few to leave one for the threshold; "
+                "add more, or cut them up with --recordings"
+            )
         raise DataError(
             f"{100 * self.false_alarms:g}% false alarms{sure} needs "
             f"{needed:,} {unit} set aside for "
@@ -94,7 +103,7 @@ def score_dataset(guard: Guard, dataset: Dataset) -> Scored:
 
 def set_threshold(guard: Guard, dataset: Dataset, goal: Goal) -> Guard:
     """Calibrate on the part of `dataset` that the guard's ledger keeps for the threshold."""
-    attacked = _attack_scores(guard, goal.attacks) if goal.attacks else None
+    attacked = _attack_scores(guard, goal.attacks, dataset) if goal.attacks else None
     part = guard.ledger.take(dataset, "threshold")
     goal.check_enough(part, dataset)
     clean = score_dataset(guard, part)
@@ -146,19 +155,26 @@ def _check_usable(guard: Guard, threshold: float, scores: NDArray[Any]) -> None:
         )
 
 
-def _attack_scores(guard: Guard, attacks: AttackSet) -> NDArray[Any]:
+def _attack_scores(guard: Guard, attacks: AttackSet, dataset: Dataset) -> NDArray[Any]:
     """Only of the examples that fool this classifier, whichever one they were made for."""
-    examples = [example for example in attacks.examples() if example.success]
+    fitted = guard.ledger.take(dataset, "fit", "fit" if guard.card.guard == "gap" else "tune")
+    seen = {picture.name for picture in fitted.pictures}
+    rows = zip_longest(attacks.examples(), attacks.settings().get("sources", []))
+    successes = [(example, source) for example, source in rows if example and example.success]
+    examples = [example for example, source in successes if source not in seen]
     scores: list[float] = []
     for start in range(0, len(examples), ATTACKS_AT_ONCE):
         chunk = examples[start : start + ATTACKS_AT_ONCE]
         outputs = guard.run(attacks.images(chunk, guard.card.input))
         scores += outputs["score"][outputs["class_id"] != [e.label for e in chunk]].tolist()
     if not scores:
-        raise DataError(f"no example in {attacks.folder} fools this model; attack it again")
-    if len(scores) < len(examples):
+        raise DataError(
+            f"no example in {attacks.folder} fools this model on a held-out image; attack it again"
+        )
+    if len(scores) < len(successes):
         log.warning(
-            "left out %d example(s) that do not fool this model", len(examples) - len(scores)
+            "left out %d example(s) that do not fool this model, or whose image it was fitted on",
+            len(successes) - len(scores),
         )
     return np.array(scores)
 

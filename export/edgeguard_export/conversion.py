@@ -17,6 +17,7 @@ from edgeguard.data.labels import labels_from_metadata, numbered_labels, read_la
 from edgeguard.data.splits import Ledger
 from edgeguard.errors import ModelError
 from edgeguard.extras import needs_extra
+from edgeguard.progress import log
 from edgeguard.resize import InputFormat
 from edgeguard.session import open_session, run
 from edgeguard_export import batching, outputs
@@ -132,6 +133,12 @@ def _convert(
         classifier = Classifier(candidate, card)
         with suppress(ModelError):
             if _agrees(classifier.logits(probes), sample, expected):
+                if any(node.op_type == "Scan" for node in candidate.graph.node):
+                    log.info(
+                        "%s has its batch size baked in, so it runs in a loop and its inner "
+                        "features stay hidden; export it with a free batch to mend both",
+                        path.name,
+                    )
                 return classifier
     raise ModelError(f"{path} gives other answers once converted; export it as ONNX at opset 17")
 
@@ -161,6 +168,7 @@ def probe_images(shape: tuple[int, int, int], count: int) -> NDArray[Any]:
         cv2.resize(random.uniform(0, 215, (5, 5, shape[2])), shape[1::-1]) for _ in range(count)
     ]
     pictures = np.reshape(coarse, (count, *shape)) + random.uniform(0, 40, (count, *shape))
+    pictures *= np.linspace(1, 0.4, count)[:, None, None, None]  # shows a graph that mixes images
     return pictures.round().astype(np.float32)
 
 
@@ -173,24 +181,22 @@ def _on_any_batch(
 
 
 def _agrees(logits: NDArray[Any], raw: NDArray[Any], expected: NDArray[Any]) -> bool:
-    """Whether `logits`, or a usual ending applied to them, are what the source model gives."""
-    tolerance = 2e-3 if raw.dtype == np.float32 else 3e-2
-    expected = expected.reshape(len(expected), -1).astype(np.float32)
+    """`logits` must be `raw`, what the cut graph gives for one image at a time. And they, or a
+    usual ending applied to them, must be `expected`, what the source model gives."""
+    tolerance = 1e-3 if raw.dtype == np.float32 else 5e-2
+
+    def close(ours: NDArray[Any], theirs: NDArray[Any], tolerance: float) -> bool:
+        theirs = theirs.reshape(len(theirs), -1).astype(np.float32)
+        limit = tolerance * np.abs(theirs[np.isfinite(theirs)]).max(initial=1.0)
+        return np.allclose(ours[:, -theirs.shape[1] :], theirs, 0, limit, equal_nan=True)
+
     if len(logits) != len(expected):
         return False
     with np.errstate(all="ignore"):
-        endings = [
-            logits,
-            special.expit(logits),
-            special.softmax(logits, 1),
-            special.log_softmax(logits, 1),
-        ]
-    scale = np.abs(expected[np.isfinite(expected)]).max(initial=1.0)
-    return any(
-        np.allclose(
-            ending[:, -expected.shape[1] :], expected, 0, 4 * tolerance * scale, equal_nan=True
-        )
-        for ending in endings
+        plain = [logits, special.softmax(logits, 1)]
+        endings = [*plain, special.expit(logits), special.log_softmax(logits, 1)]
+    return any(close(each, raw, tolerance) for each in plain) and any(
+        close(each, expected, max(tolerance, 8e-3)) for each in endings
     )
 
 

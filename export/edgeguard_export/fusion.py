@@ -116,9 +116,7 @@ def clean_scale(clean: Measures) -> tuple[Measures, Measures]:
     return hinge, np.maximum((hinge - median) / HINGE, 1e-3)
 
 
-def learn_weights(
-    clean: Measures, corrupted: list[Measures], attacked: list[Measures]
-) -> Measures:
+def learn_weights(clean: Measures, corrupted: list[Measures], attacked: list[Measures]) -> Measures:
     """Logistic regression, with weights that stay positive and are pulled towards equal."""
     sets = [
         (clean, 0.0, CLEAN_WEIGHT),

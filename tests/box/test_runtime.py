@@ -117,6 +117,7 @@ def test_boxes_are_clipped_and_empty_ones_are_suspicious(colour_guard):
     verdicts = guard.check_boxes(frame, boxes)
     assert [verdict.label for verdict in verdicts] == ["red", "", "green", "", "", ""]
     assert [verdict.suspicious for verdict in verdicts] == [False, True, False, True, True, True]
+    assert guard.check_boxes(frame, [(0.1, 0.1, 0.9, 0.9)])[0].suspicious
     assert guard.check_boxes(frame, []) == []
     with pytest.raises(EdgeGuardError, match="x1, y1, x2, y2"):
         guard.check_boxes(frame, [(1, 2, 3, 4, 0.9)])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import toys
-from edgeguard import EdgeGuardError
+from edgeguard import EdgeGuardError, video
 from edgeguard.data.opening import open_dataset
 from edgeguard.resize import InputFormat
 
@@ -177,3 +177,22 @@ def test_an_unreadable_file_is_named_and_counted(cli, colour_model, tmp_path):
     )
     named = result.err.count("skipped: ")
     assert named and f"Unreadable files, left out: {named}" in result.out
+
+
+def test_a_part_with_an_unknown_name_does_not_become_a_class(tmp_path):
+    files(tmp_path, "train/cat/a.png", "train/dog/b.png", "preview.png")
+    assert len(open_dataset(tmp_path)) == 2
+    with pytest.raises(EdgeGuardError, match="holdout is not train, val or test"):
+        open_dataset(files(tmp_path, "holdout/cat/c.png", "holdout/dog/d.png"))
+
+
+def test_shuffled_frames_cost_one_pass_over_their_video(tmp_path, monkeypatch):
+    images, order = toys.colour_images(12)[0], [11, 2, 10, 0]
+    dataset, opened = open_dataset(toys.save_video(tmp_path / "v.mkv", images)), []
+    open_video = video.open_video
+    monkeypatch.setattr(video, "open_video", lambda path: opened.append(path) or open_video(path))
+    assert (
+        dataset.subset([dataset.pictures[i] for i in order]).load_forwards(FORMAT).images
+        == images[order]
+    ).all()
+    assert len(opened) == 1

@@ -3,8 +3,11 @@ from collections import Counter
 from hypothesis import given
 from hypothesis import strategies as st
 
+import toys
 from edgeguard.data.dataset import Dataset, Picture
+from edgeguard.data.opening import open_dataset
 from edgeguard.data.splits import (
+    LIGHT_SHARES,
     THRESHOLD_SHARES,
     Ledger,
     split_for_calibration,
@@ -81,3 +84,23 @@ def test_an_outside_model_is_never_calibrated_on_its_training_folder():
         {"threshold": 40, "report": 10},
     ]
     assert parts(ledger, ledger.held_out(dataset).pictures) == {"report": 10}
+
+
+def test_a_picture_stays_known_however_the_data_is_named(tmp_path):
+    toys.colour_folder(tmp_path / "train", 60)
+    toys.colour_folder(tmp_path / "val", 30, seed=1)
+    grouped = open_dataset(tmp_path, r"\w+/\w+/\d-\d")
+    ledger = split_for_training(grouped)
+    expected = [ledger.part_of(picture) for picture in grouped.pictures]
+    assert [ledger.part_of(picture) for picture in open_dataset(tmp_path).pictures] == expected
+    assert [ledger.part_of(p) for p in open_dataset(tmp_path / "val").pictures] == expected[60:]
+
+
+def test_one_picture_of_each_class_still_leaves_some_for_the_threshold():
+    listed = pictures(1000, classes=1000)
+    assert (
+        parts(split_for_calibration(Dataset("d", listed), Ledger(), LIGHT_SHARES), listed)[
+            "threshold"
+        ]
+        == 400
+    )

@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import toys
 from edgeguard import Runtime
 from edgeguard.data.opening import open_dataset
+from edgeguard.data.splits import split_for_training
 from edgeguard_export import building
+from edgeguard_export.calibration import Goal
 from edgeguard_export.conversion import open_classifier, open_guard
 
 GAP = ("--guard", "gap")
@@ -142,3 +146,24 @@ def test_the_noise_stage_flags_a_changed_class_and_is_new_for_each_guard(colour_
     assert set(seeded["suspicious"]) == {False, True}
     assert (first.run(images)["noise_margin"] == first.run(images)["noise_margin"]).all()
     assert (first.run(images)["noise_margin"] != second.run(images)["noise_margin"]).all()
+
+
+def test_scaling_is_checked_where_only_the_training_folder_has_labels(
+    calibrate, colour_model, tmp_path
+):
+    toys.colour_folder(tmp_path / "data/train", 60)
+    toys.colour_folder(tmp_path / "data/test", 150, seed=1, names=[""] * 3)
+    assert calibrate(colour_model, tmp_path / "data", *GAP, "--bgr").fails_with(
+        "100% with --scale 1;"
+    )
+
+
+def test_what_a_witness_was_trained_on_sets_no_threshold(colour_model, tmp_path):
+    classifier, dataset = (
+        open_classifier(colour_model),
+        open_dataset(toys.colour_folder(tmp_path, 400)),
+    )
+    witness = replace(classifier, ledger=split_for_training(dataset))
+    guard = building.calibrate(classifier, dataset, Goal(0.05), building.light_design(witness))
+    assert guard.ledger == witness.ledger
+    assert guard.card.calibration["images"] == 48

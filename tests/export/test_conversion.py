@@ -220,3 +220,12 @@ def test_a_saved_model_that_writes_files_is_not_run(tmp_path):
     with pytest.raises(EdgeGuardError, match="WriteFile"):
         open_classifier(tmp_path / "saved")
     assert not (tmp_path / "written").exists()
+
+
+def test_a_graph_that_would_mix_the_images_of_a_batch_is_looped(tmp_path):
+    def build(graph, image):
+        centred = graph.op("Sub", image, graph.op("ReduceMean", image))
+        return graph.op("Softmax", colour_logits(graph, centred))
+
+    logits = open_classifier(save_model(tmp_path / "m.onnx", build, (1, 3, 8, 8))).logits(IMAGES)
+    assert logits == pytest.approx(EXPECTED - EXPECTED.mean(axis=1, keepdims=True), abs=1e-3)

@@ -170,7 +170,7 @@ class Campaign:
 
     def _attack(self, part: Dataset, number: int) -> Attacked:
         card, settings = self.victim.classifier.card, self.settings
-        batch = part.load(card.input)
+        batch = part.load_forwards(card.input)
         random = np.random.default_rng([settings.seed, number])
         whole_tracks = method_of(settings).whole_tracks
         names = [f"{p.label} {p.group if whole_tracks else p.name}" for p in batch.pictures]

@@ -8,7 +8,7 @@ import numpy as np
 
 from edgeguard.data.dataset import UNLABELLED, Dataset
 from edgeguard.data.splits import FITTING_SHARES, Ledger
-from edgeguard.errors import DataError
+from edgeguard.errors import DataError, ModelError
 from edgeguard.progress import log
 from edgeguard.resize import Pixels
 from edgeguard_export.building import Design, clean_probes, own_witness
@@ -19,6 +19,7 @@ from edgeguard_export.signals.witness import witness_probe
 from edgeguard_train.attacks import Settings, Victim
 from edgeguard_train.campaign import Campaign, rightly_classified
 from edgeguard_train.corruptions import CORRUPTIONS, corrupt
+from edgeguard_train.onnx_gradients import NoGradientError
 from edgeguard_train.witness import STEPS, train_witness
 
 MIN_WITNESS_IMAGES = 200
@@ -58,7 +59,12 @@ def full_design(
             _check_enough(fit, classifier)
         probes, tune = clean_probes(classifier, dataset, ledger)
         victim = Victim(classifier)
-        attacks = list(_attack(victim, tune, families, seed))
+        try:
+            attacks = list(_attack(victim, tune, families, seed))
+        except NoGradientError as error:
+            raise ModelError(
+                f"{error.cause}, which --guard full needs; use --guard light"
+            ) from None
         if witness:
             probes.append(own_witness(classifier, witness, tune))
         else:
@@ -77,7 +83,7 @@ def full_design(
         )
         return fused_guard(classifier, "full", probes, clean, attacks, corrupted)
 
-    return Design(FITTING_SHARES, build)
+    return Design(FITTING_SHARES, build, witness.ledger if witness else Ledger())
 
 
 def _check_enough(fit: Dataset, classifier: Classifier) -> None:

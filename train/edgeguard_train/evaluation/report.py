@@ -22,6 +22,7 @@ from edgeguard_train.evaluation import measuring
 from edgeguard_train.evaluation.page import render
 from edgeguard_train.evaluation.requirements import Requirement
 from edgeguard_train.informed.evasion import measure_evasion
+from edgeguard_train.onnx_gradients import NoGradientError
 
 FORMAT_VERSION = 1
 
@@ -96,7 +97,13 @@ def evaluate(
     evasion = None
     if effort.informed:
         pool = rightly_classified(classifier, held_out, effort.informed, seed)
-        evasion = measure_evasion(guard, pool, clean, effort.informed_steps, seed, surrogate)
+        try:
+            evasion = measure_evasion(guard, pool, clean, effort.informed_steps, seed, surrogate)
+        except NoGradientError as error:
+            raise ModelError(
+                f"{error.cause}; run this again with --informed 0, "
+                "which keeps the attacks made so far"
+            ) from None
     rows = [each.summary for each in measured]
     counted = [row for row in rows if row["name"] in STANDARD] or rows
     report = {

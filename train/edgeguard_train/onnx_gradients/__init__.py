@@ -18,7 +18,12 @@ from edgeguard_train.onnx_gradients.executor import OPERATORS, compile_graph
 
 TOLERANCE = 2e-3
 COARSE_TOLERANCE = 0.1  # half floats and integers round differently in each library
-NO_GRADIENTS = "attack it with --method square, which needs no gradients"
+
+
+class NoGradientError(ModelError):
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}; the attacks square and shadow need no gradients")
+        self.cause = cause
 
 
 def differentiable(model: onnx.ModelProto) -> Callable[..., list[tf.Tensor]]:
@@ -27,7 +32,7 @@ def differentiable(model: onnx.ModelProto) -> Callable[..., list[tf.Tensor]]:
     simplified, session = _simplify(model)
     nodes = list(all_nodes(simplified.graph.node))
     if unknown := sorted({node.op_type for node in nodes} - set(OPERATORS)):
-        raise ModelError(f"edgeguard has no gradient for {', '.join(unknown)}; {NO_GRADIENTS}")
+        raise NoGradientError(f"edgeguard has no gradient for {', '.join(unknown)}")
     function = compile_graph(simplified)
     pixels, *others = model.graph.input
     probes = [probe_images(dimensions(pixels)[1:], 2), *(np.zeros(2, np.int64) for _ in others)]  # type: ignore[arg-type]
@@ -35,9 +40,7 @@ def differentiable(model: onnx.ModelProto) -> Callable[..., list[tf.Tensor]]:
     try:
         outputs = tf.function(function, input_signature=specs, autograph=False)(*probes)
     except (tf.errors.OpError, ValueError, TypeError, NotImplementedError) as error:
-        raise ModelError(
-            f"the model fails in TensorFlow ({first_line(error)}); {NO_GRADIENTS}"
-        ) from None
+        raise NoGradientError(f"the model fails in TensorFlow ({first_line(error)})") from None
     coarse = any(node.op_type == "QuantizeLinear" for node in nodes) or any(
         weight.data_type == onnx.TensorProto.FLOAT16 for weight in model.graph.initializer
     )
@@ -67,4 +70,4 @@ def _simplify(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Session]:
 def _compare(ours: Any, theirs: Any, tolerance: float) -> None:
     limit = tolerance * np.abs(theirs[np.isfinite(theirs)]).max(initial=1.0)
     if ours.shape != theirs.shape or not np.allclose(ours, theirs, 0, limit, equal_nan=True):
-        raise ModelError(f"TensorFlow and onnxruntime disagree about this model; {NO_GRADIENTS}")
+        raise NoGradientError("TensorFlow and onnxruntime disagree about this model")

@@ -1,0 +1,38 @@
+"""What users stored opens, whole, in every later release."""
+
+from pathlib import Path
+
+import pytest
+
+import toys
+from edgeguard import Runtime
+from edgeguard_export.attack_sets import AttackSet
+from edgeguard_export.conversion import open_classifier, open_guard
+
+VERSIONS = sorted((Path(__file__).parent / "stored").iterdir())
+IMAGES, LABELS = toys.colour_images(9)
+NAMES = [toys.COLOURS[label] for label in LABELS]
+
+pytestmark = pytest.mark.parametrize("folder", VERSIONS, ids=lambda folder: folder.name)
+
+
+def test_a_guard(folder):
+    guard = Runtime(folder / "guard.onnx", color="rgb")
+    assert [verdict.label for verdict in guard.check_batch(IMAGES)] == NAMES
+    assert [signal.name for signal in guard.card.signals] == ["gap", "smoothing", "features"]
+    assert len(open_guard(folder / "guard.onnx").ledger.parts) == 400
+
+
+def test_a_trained_model(folder):
+    classifier = open_classifier(folder / "model.keras")
+    images = toys.colour_images(9, side=16)[0]
+    assert [classifier.card.labels[n] for n in classifier.logits(images).argmax(axis=1)] == NAMES
+    assert classifier.ledger == open_guard(folder / "guard.onnx").ledger
+
+
+def test_an_attack_set(folder):
+    attacks, guard = AttackSet(folder / "attacks"), Runtime(folder / "guard.onnx", color="rgb")
+    examples = attacks.examples()
+    verdicts = guard.check_batch(attacks.images(examples, guard.card.input))
+    assert (attacks.settings()["method"], len(examples)) == ("cw", 3)
+    assert [(v.class_id, v.suspicious) for v in verdicts] == [(e.predicted, True) for e in examples]
