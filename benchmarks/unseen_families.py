@@ -15,6 +15,8 @@ from edgeguard_export.conversion import open_classifier
 from edgeguard_train.attacks.standard_set import STANDARD
 from edgeguard_train.full_guard import LESSONS, full_design
 
+WITNESS_STEPS = 2000  # two thirds of the default, to keep four builds within half an hour
+
 model, data = sys.argv[1:] or ("road-signs", "gtsrb")
 classifier, dataset = open_classifier(model), open_dataset(data)
 held_out, folder = classifier.ledger.held_out(dataset), Path("work", dataset.title)
@@ -23,7 +25,9 @@ attacks = standard_attacks(classifier, held_out, 300, folder)
 detected = {}
 for family in LESSONS:
     others = [each for each in LESSONS if each != family]
-    design = full_design(families=others, checkpoint=folder / f"without-{family}.checkpoint")
+    design = full_design(
+        families=others, steps=WITNESS_STEPS, checkpoint=folder / f"without-{family}.checkpoint"
+    )
     guard = calibrate(classifier, dataset, Goal(), design)
     for name, images in attacks.items():
         if STANDARD[name].family == family:

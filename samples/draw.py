@@ -87,7 +87,7 @@ def tamper(frame: Pixels, label: str, victim: Victim) -> Pixels:
     """Attack the frame at the model's size, and enlarge the change."""
     card = victim.classifier.card
     small = card.input.prepare(frame)[None]
-    task = Task(small, np.array([card.labels.index(label)]), kappa=0.5)
+    task = Task(small, np.array([card.labels.index(label)]), kappa=8)
     change = attack(victim, task, Settings("cw"), np.random.default_rng(0)).images[0] - small[
         0
     ].astype(int)

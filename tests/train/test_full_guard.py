@@ -65,8 +65,10 @@ def test_against_the_gap_the_informed_attacker_pays_the_known_price(colour_model
 
 def test_a_family_that_is_left_out_is_not_imitated():
     images, random = toys.colour_images(96, side=16)[0], np.random.default_rng(0)
-    _, reach, tampered = _tamper(images, AUGMENTATIONS["none"], ["shadow"], random)
-    assert tampered.any() and not reach.any()
-    changed, reach, tampered = _tamper(images, AUGMENTATIONS["none"], ["l2", "linf"], random)
-    assert (reach.min(axis=(1, 2, 3)) > 0).tolist() == (tampered > 0).tolist()
+    _, reach, radius, tampered = _tamper(images, AUGMENTATIONS["none"], ["shadow"], random)
+    assert tampered.any() and not reach.any() and not radius.any()
+    changed, reach, radius, tampered = _tamper(
+        images, AUGMENTATIONS["none"], ["l2", "linf"], random
+    )
+    assert ((reach + radius).min(axis=(1, 2, 3)) > 0).tolist() == (tampered > 0).tolist()
     assert np.abs(changed - images / 255).max() < 0.08
