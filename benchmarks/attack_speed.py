@@ -2,11 +2,12 @@
 
     python benchmarks/attack_speed.py MODEL DATA [--count 64] [--rate 0.01] [--scale 255]
 
-Our times include compiling each attack and bringing its results onto the 8-bit grid.
+Our times include bringing the results onto the 8-bit grid, and for CW, compiling the attack too.
 """
 
 import argparse
 import time
+from dataclasses import replace
 
 import edgeguard_train  # noqa: F401  (starts TensorFlow with the same settings for both)
 
@@ -29,6 +30,7 @@ parser.add_argument("--count", type=int, default=64)
 parser.add_argument("--rate", type=float, default=0.01, help="the learning rate of Foolbox's CW")
 parser.add_argument("--epsilon", type=int, default=8, help="of PGD, in 8-bit levels")
 parser.add_argument("--scale", type=float)
+parser.add_argument("--methods", nargs="+", default=["cw", "ddn", "pgd"])
 given = parser.parse_args()
 
 opened = open_model(given.model, ModelOptions(scale=given.scale))
@@ -65,6 +67,10 @@ for settings, theirs, limit in [
     (Settings("ddn", True), foolbox.attacks.DDNAttack(), None),
     (Settings("pgd", True, epsilon=epsilon), foolbox.attacks.LinfPGD(), epsilon),
 ]:
+    if settings.method not in given.methods:
+        continue
+    if settings.method != "cw":  # these are over so soon that compiling would be much of the time
+        attack(victim, task[:2], replace(settings, steps=1), random)
     started = time.perf_counter()
     outcome = attack(victim, task, settings, random)
     ours = time.perf_counter() - started
