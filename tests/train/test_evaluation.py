@@ -39,7 +39,7 @@ def test_the_report_says_what_got_through(evaluate, colour_guard, tmp_path, monk
         > report["clean"]["false_alarms"]["rate"]
     )
     page = (tmp_path / "report/report.html").read_text()
-    assert "CW targeted, κ 5: <b>100%</b> of 6 missed" in page.split("What was caught")[0]
+    assert "CW targeted, κ 5: <b>100.0%</b> of 6 missed" in page.split("What was caught")[0]
 
     monkeypatch.delattr(campaign, "attack")  # a second run reuses the examples
     result = evaluate(colour_guard, "--require", "0.9", "--require", "false-alarms=0.5")

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+import edgeguard
 from edgeguard.data.dataset import UNLABELLED, Dataset, Picture
 from edgeguard.data.labels import match_labels
 from edgeguard.data.splits import FITTING_SHARES, Part, split_for_calibration
@@ -127,6 +128,7 @@ class Campaign:
         return {
             **asdict(self.settings),
             "enough": self.enough,
+            "edgeguard": edgeguard.__version__,
             "model": f"{zlib.crc32(str([weights, classifier.card.input]).encode()):08x}",
             "labels": classifier.card.labels,
             "data": self.dataset.title,

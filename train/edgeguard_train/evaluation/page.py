@@ -104,12 +104,12 @@ def _summary(report: Report) -> str:
         (r for r in report["attacks"] if r["fooled"]), key=lambda r: r["detected"]["rate"]
     )
     missed = [
-        f"{r['title']}: <b>{1 - r['detected']['rate']:.0%}</b> of {r['fooled']} missed"
+        f"{r['title']}: <b>{1 - r['detected']['rate']:.1%}</b> of {r['fooled']} missed"
         for r in rows
-        if r["detected"]["rate"] < WELL_CAUGHT
+        if r["detected"]["rate"] < 1
     ]
     caught = [
-        f"{r['title']}: <b>{r['detected']['rate']:.0%}</b> of {r['fooled']} caught"
+        f"{r['title']}: <b>{r['detected']['rate']:.1%}</b> of {r['fooled']} caught"
         for r in reversed(rows)
         if r["detected"]["rate"] >= WELL_CAUGHT
     ]
@@ -127,7 +127,7 @@ def _summary(report: Report) -> str:
         "These attacks know the classifier but not the guard; one who knows both can do better.</p>"
         f"{_list(required, '') if required else ''}"
         f'<div class="sides"><section><h3>What got through</h3>'
-        f"{_list(missed, f'None was missed over {1 - WELL_CAUGHT:.0%} of the time.')}</section>"
+        f"{_list(missed, 'None of these examples.')}</section>"
         f"<section><h3>What was caught</h3>"
         f"{_list(caught, f'No attack was caught {WELL_CAUGHT:.0%} of the time.')}</section></div>"
     )
