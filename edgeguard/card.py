@@ -1,16 +1,20 @@
 """The model card: what a guard file says about itself, as JSON in its ONNX metadata."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from edgeguard.alerts import AlertRule
 from edgeguard.errors import ModelError
 from edgeguard.resize import InputFormat
 
 METADATA_KEY = "edgeguard"
 FORMAT_VERSION = 1
+# Where a guard classifies changed copies in one batch with the image, the classifier lies between.
+STACKED_PIXELS, STACKED_LOGITS = "stacked_pixels", "stacked_logits"
 BUNDLED_FOLDER = Path(__file__).parent / "models"
 DEFAULT_GUARD = "road-signs"
 
@@ -36,6 +40,24 @@ class Card:
     """On `score`. None until the guard is calibrated."""
     calibration: dict[str, Any] = field(default_factory=dict)
     self_test: dict[str, Any] = field(default_factory=dict)
+    alerts: AlertRule = field(default_factory=AlertRule)
+    locator: str | None = None
+    """The bundled locator that finds its objects, if there is one."""
+
+    @property
+    def alert_threshold(self) -> float:
+        thresholds = (self.threshold, self.alerts.threshold)
+        return max((each for each in thresholds if each is not None), default=-math.inf)
+
+    @property
+    def picture_size(self) -> tuple[int, int]:
+        """The usual height and width of the pictures it was calibrated on, before resizing."""
+        height, width = self.calibration.get("picture_size", self.input.shape[:2])
+        return height, width
+
+    @property
+    def int8(self) -> bool:
+        return "int8" in self.classifier
 
     def to_dict(self) -> dict[str, Any]:
         return {"format_version": FORMAT_VERSION, **asdict(self)}
@@ -54,6 +76,7 @@ class Card:
             fields["labels"] = tuple(fields["labels"])
             fields["input"] = InputFormat(**fields["input"])
             fields["signals"] = tuple(Signal(**signal) for signal in fields["signals"])
+            fields["alerts"] = AlertRule(**fields.get("alerts", {}))
             return cls(**fields)
         except (ValueError, TypeError, KeyError, AttributeError):
             raise ModelError(f"{path} has a damaged model card; calibrate it again") from None

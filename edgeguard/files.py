@@ -20,6 +20,12 @@ def atomic_path(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def data_folder() -> Path:
+    if chosen := os.environ.get("EDGEGUARD_DATA"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgeguard"
+
+
 def write_atomically(path: Path, content: bytes | str) -> None:
     with atomic_path(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)

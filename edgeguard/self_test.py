@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from edgeguard.card import Card
 from edgeguard.resize import InputFormat, Pixels
 from edgeguard.session import Session, run
 
 LOGITS_KEPT = 16
 TOLERANCE = 0.02
+INT8_TOLERANCE = 0.1  # one rounding that falls the other way changes those after it
 
 
 def _pattern(input_format: InputFormat) -> Pixels:
@@ -26,14 +28,14 @@ def answers(session: Session, input_format: InputFormat) -> dict[str, Any]:
     }
 
 
-def passes(session: Session, input_format: InputFormat, expected: dict[str, Any]) -> bool:
-    if not expected:
+def passes(session: Session, card: Card) -> bool:
+    if not (expected := card.self_test):
         return False
     found, wanted = (
         np.array([*answer["logits"], answer["score"]], float)
-        for answer in (answers(session, input_format), expected)
+        for answer in (answers(session, card.input), expected)
     )
-    tolerance = TOLERANCE * np.nanmax([1.0, *np.abs(wanted)])
+    tolerance = (INT8_TOLERANCE if card.int8 else TOLERANCE) * np.nanmax([1.0, *np.abs(wanted)])
     return found.shape == wanted.shape and np.allclose(found, wanted, 0, tolerance, equal_nan=True)
 
 

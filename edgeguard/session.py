@@ -1,6 +1,7 @@
 """onnxruntime sessions that are quiet, and stay on the provider that they were given."""
 
 import ctypes
+import hashlib
 import io
 import sys
 from contextlib import redirect_stdout, suppress
@@ -9,13 +10,20 @@ from typing import Any, TypeAlias
 
 import onnxruntime
 
+from edgeguard.card import Card
 from edgeguard.errors import EdgeGuardError, ModelError, first_line
+from edgeguard.files import data_folder
+from edgeguard.resize import batch_size
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
 CPU: tuple[str, dict[str, Any]] = ("CPUExecutionProvider", {})
-CUDA = ("CUDAExecutionProvider", {"use_tf32": "0"})  # TF32 moves logits by tenths
-TENSORRT = ("TensorrtExecutionProvider", {"trt_fp16_enable": False})
+# TF32 moves logits by tenths. The default search for kernels would pause at each new batch size.
+CUDA = ("CUDAExecutionProvider", {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"})
+TENSORRT = (
+    "TensorrtExecutionProvider",
+    {"trt_fp16_enable": False, "trt_engine_cache_enable": True},
+)
 PROVIDERS: dict[str, list[tuple[str, dict[str, Any]]]] = {
     "cpu": [CPU],
     "cuda": [CUDA],
@@ -24,11 +32,41 @@ PROVIDERS: dict[str, list[tuple[str, dict[str, Any]]]] = {
 FATAL_ONLY = 4
 
 
+def open_guard_session(path: Path, provider: str, threads: int | None) -> tuple[Session, Card]:
+    """The card decides how a GPU is used, so the file is first opened on the CPU."""
+    session = open_session(path, "cpu", threads)
+    card = Card.from_metadata(session.get_modelmeta().custom_metadata_map, path)
+    name = _short_name(provider)
+    if name == "tensorrt" and card.int8:
+        raise EdgeGuardError(
+            f"{path} has unsigned 8-bit layers, which TensorRT does not take; choose the provider "
+            "'cpu', or calibrate the original model without --int8"
+        )
+    # CUDA would only imitate 8-bit layers, in floats.
+    if name == "cpu" or (name == "auto" and (card.int8 or not _can_try(CUDA[0]))):
+        return session, card
+    return open_session(path, name, threads, _tensorrt_profile(card)), card
+
+
+def _tensorrt_profile(card: Card) -> dict[str, str]:
+    """One engine for every batch size, so that none is built between two frames."""
+    shape, most = "x".join(map(str, card.input.shape)), batch_size(*card.input.shape[:2])
+    batches = {"min": 1, "opt": min(8, most), "max": most}
+    return {f"trt_profile_{bound}_shapes": f"image:{n}x{shape}" for bound, n in batches.items()}
+
+
+def _short_name(provider: str) -> str:
+    return provider.lower().removesuffix("executionprovider")
+
+
 def open_session(
-    model: Path | bytes, provider: str = "auto", threads: int | None = None
+    model: Path | bytes,
+    provider: str = "auto",
+    threads: int | None = None,
+    tensorrt_options: dict[str, str] | None = None,
 ) -> Session:
     """`auto` takes CUDA where it works, else the CPU. A provider that is named runs or fails."""
-    provider = provider.lower().removesuffix("executionprovider")
+    provider = _short_name(provider)
     if threads is not None and threads < 1:
         raise EdgeGuardError("threads must be 1 or more")
     if provider == "auto":
@@ -38,15 +76,18 @@ def open_session(
     if provider not in PROVIDERS:
         raise EdgeGuardError(f"provider '{provider}' is not one of auto, {', '.join(PROVIDERS)}")
     if provider == "cpu":
-        return _create(model, provider, threads)
+        return _create(model, [CPU], threads)
 
-    wanted = PROVIDERS[provider][0][0]
-    if wanted in onnxruntime.get_available_providers() and _has_nvidia_driver():
+    (wanted, settings), *fallbacks = PROVIDERS[provider]
+    if _can_try(wanted):
+        if provider == "tensorrt":
+            folder = {"trt_engine_cache_path": _engine_folder(model)}
+            settings = {**settings, **folder, **(tensorrt_options or {})}
         with redirect_stdout(io.StringIO()):  # its banners would land among our JSON lines
             onnxruntime.set_default_logger_severity(FATAL_ONLY)
             if hasattr(onnxruntime, "preload_dlls"):  # new in 1.21
                 onnxruntime.preload_dlls()
-            session = _create(model, provider, threads)
+            session = _create(model, [(wanted, settings), *fallbacks], threads)
         if session.get_providers()[0] == wanted:
             return session
     raise EdgeGuardError(
@@ -55,7 +96,17 @@ def open_session(
     )
 
 
-def _has_nvidia_driver() -> bool:
+def _engine_folder(model: Path | bytes) -> str:
+    """onnxruntime does not notice new weights or a new threshold, so each file has its own."""
+    content = model if isinstance(model, bytes) else model.read_bytes()
+    name = f"{hashlib.sha256(content).hexdigest()[:32]}-{onnxruntime.__version__}"
+    (folder := data_folder() / "tensorrt" / name).mkdir(parents=True, exist_ok=True)
+    return str(folder)
+
+
+def _can_try(provider: str) -> bool:
+    if provider not in onnxruntime.get_available_providers():
+        return False
     try:
         ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
@@ -63,7 +114,9 @@ def _has_nvidia_driver() -> bool:
     return True
 
 
-def _create(model: Path | bytes, provider: str, threads: int | None) -> Session:
+def _create(
+    model: Path | bytes, providers: list[tuple[str, dict[str, Any]]], threads: int | None
+) -> Session:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = threads or 0
@@ -71,7 +124,7 @@ def _create(model: Path | bytes, provider: str, threads: int | None) -> Session:
     options.add_session_config_entry("session.force_spinning_stop", "1")
     source = model if isinstance(model, bytes) else str(model)
     try:
-        session = Session(source, options, providers=PROVIDERS[provider], enable_fallback=0)
+        session = Session(source, options, providers=providers, enable_fallback=0)
     except Exception as error:  # onnxruntime's errors share no base class
         name = "the model" if isinstance(model, bytes) else model
         raise ModelError(

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 
@@ -11,8 +12,6 @@ from numpy.typing import NDArray
 class Verdict:
     label: str
     class_id: int
-    confidence: float
-    """The softmax probability of `label`. A fooled classifier is often very confident."""
     logits: NDArray[Any] = field(repr=False, compare=False)
     gap: float
     """The highest logit less the second highest."""
@@ -21,6 +20,13 @@ class Verdict:
     suspicious: bool
     reasons: tuple[str, ...]
     """Why it is suspicious, in words for an operator."""
+
+    @property
+    def confidence(self) -> float:
+        """The softmax probability of `label`. A fooled classifier is often very confident."""
+        if self.score == math.inf:
+            return 0.0
+        return 1 / float(np.exp(self.logits - self.logits[self.class_id]).sum())
 
     def to_dict(self) -> dict[str, Any]:
         """Every field but `logits`, ready for JSON: a number that is not finite becomes None."""

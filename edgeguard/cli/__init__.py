@@ -3,28 +3,41 @@
 import logging
 import os
 import sys
+import threading
+import traceback
+from contextlib import suppress
+from importlib import import_module
 from typing import Annotated, NoReturn
 
 import cv2
 import typer
 
 import edgeguard
-from edgeguard.cli import attack, calibrate, check, evaluate, export, info, train, watch
 from edgeguard.cli.output import printable
 from edgeguard.errors import EdgeGuardError, first_line
 from edgeguard.progress import log
+from edgeguard.redaction import scrub
 
 ERROR = 2
-
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-for command in (watch.watch, check.check, info.info):
-    app.command(rich_help_panel="On the box")(command)
-for command in (train.train, attack.attack, export.export, calibrate.calibrate, evaluate.evaluate):  # type: ignore[assignment]
-    app.command(rich_help_panel="On the workstation")(command)
+PANELS = {
+    "On the box": ("watch", "check", "info", "bench"),
+    "On the workstation": ("train", "attack", "export", "calibrate", "evaluate"),
+}
 
 
-@app.callback(invoke_without_command=True)
-def edgeguard_options(
+def _app(wanted: str) -> typer.Typer:
+    """With only the command that is wanted, since loading the others would delay its start."""
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    app.callback(invoke_without_command=True)(_edgeguard)
+    panels = {name: panel for panel, names in PANELS.items() for name in names}
+    for name in [wanted] if wanted in panels else panels:
+        app.command(rich_help_panel=panels[name])(
+            getattr(import_module(f"{__name__}.{name}"), name)
+        )
+    return app
+
+
+def _edgeguard(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
@@ -33,32 +46,43 @@ def edgeguard_options(
         typer.echo(edgeguard.__version__ if version else context.get_help())
 
 
+def _without_secrets(text: str) -> str:
+    variables = (os.environ.get(name, "") for name in ("EDGEGUARD_SOURCES", "EDGEGUARD_MQTT"))
+    return scrub(text, [*sys.argv[1:], *" ".join(variables).split()])
+
+
 class _OneLine(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(printable(record.getMessage()), file=sys.stderr)
+        with suppress(OSError):  # a full disk or closed pipe must not end the thread that logs
+            print(printable(_without_secrets(record.getMessage())), file=sys.stderr)
 
 
 def main() -> NoReturn:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     log.handlers, log.propagate = [_OneLine()], False
     log.setLevel(logging.INFO)
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ["OPENCV_FFMPEG_LOGLEVEL"] = "-8"  # FFmpeg's messages repeat a stream's password
     getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # it moved in OpenCV 4.13
-    try:
-        status = app(prog_name="edgeguard", standalone_mode=False)
-    except EdgeGuardError as error:
-        _fail(str(error))
-    except typer.TyperException as error:
-        _fail(f"{error.format_message()} See --help.")
-    except OSError as error:
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else first_line(error))
-    except Exception as error:  # Python's own status, 1, would read as "something is suspicious"
-        if os.environ.get("EDGEGUARD_DEBUG"):
-            raise
-        _fail(f"{type(error).__name__}: {first_line(error)}; set EDGEGUARD_DEBUG=1 to see where")
+    before = set(threading.enumerate())
+    status = _run()
+    # Python cannot shut down around a thread that hangs in a camera's driver or on a full pipe.
+    if any(getattr(thread, "may_hang", False) for thread in set(threading.enumerate()) - before):
+        os._exit(status)
     sys.exit(status)
 
 
-def _fail(message: str) -> NoReturn:
+def _run() -> int:
+    try:
+        return _app("".join(sys.argv[1:2]))(prog_name="edgeguard", standalone_mode=False) or 0
+    except EdgeGuardError as error:
+        message = str(error)
+    except typer.TyperException as error:
+        message = f"{error.format_message()} See --help."
+    except OSError as error:
+        message = f"{error.filename}: {error.strerror}" if error.filename else first_line(error)
+    except Exception as error:  # Python's own status, 1, would read as "something is suspicious"
+        if os.environ.get("EDGEGUARD_DEBUG"):
+            print(_without_secrets(traceback.format_exc()), file=sys.stderr)
+        message = f"{type(error).__name__}: {first_line(error)}; set EDGEGUARD_DEBUG=1 to see where"
     log.error("error: %s", message)
-    sys.exit(ERROR)
+    return ERROR

@@ -5,13 +5,14 @@ from typing import Annotated, Literal
 
 import typer
 
-from edgeguard.cli import options
+from edgeguard.cli import locating, options
 from edgeguard.cli.output import describe_calibration, say, say_json, say_next
 from edgeguard.errors import EdgeGuardError
 from edgeguard.extras import needs_extra
 from edgeguard.files import check_output
 
 
+@locating.locates
 @options.describes_a_model
 def calibrate(
     context: typer.Context,
@@ -24,6 +25,10 @@ def calibrate(
     confidence: Annotated[
         float | None, options.share_option("Make that an upper bound, this sure; such as 0.95.")
     ] = None,
+    false_alerts: Annotated[
+        float | None,
+        options.share_option("The share of clean tracks to alert on; by default 0.01."),
+    ] = None,
     guard: Annotated[
         Literal["full", "light", "gap"] | None,
         typer.Option(
@@ -35,8 +40,9 @@ def calibrate(
         str | None, typer.Option(help="A second classifier of your own, in place of training one.")
     ] = None,
     witness_steps: Annotated[
-        int | None, typer.Option(min=1, help="How long to train the witness; by default 3,000.")
+        int | None, typer.Option(min=1, help="How long to train the witness; by default 5,000.")
     ] = None,
+    int8: options.Int8 = False,
     seed: options.Seed = 0,
     noise: options.Noise = None,
     attacks: Annotated[
@@ -58,7 +64,9 @@ def calibrate(
         from edgeguard_export.guard import Guard
         from edgeguard_export.tensorflow_setup import start_tensorflow
 
-    goal = Goal(false_alarms, confidence, AttackSet(attacks) if attacks else None, sweet_spot)
+    goal = Goal(
+        false_alarms, confidence, AttackSet(attacks) if attacks else None, sweet_spot, false_alerts
+    )
     opened = conversion.open_model(model, options.model_options(context))
     # A guard holds its classifier whole, so it alone may be calibrated in place.
     inputs = [None if isinstance(opened, Guard) else model, witness]
@@ -66,6 +74,8 @@ def calibrate(
     # A guard that was calibrated before keeps its signals, unless others are asked for.
     keep = isinstance(opened, Guard) and "images" in opened.card.calibration
     kind = guard or (None if keep and not witness else "full")
+    if not kind and int8 and not opened.card.int8:  # its signals were fitted to the float model
+        raise EdgeGuardError(f"--int8 builds the guard anew; add --guard {opened.card.guard}")
     if (noise and kind != "gap") or (witness and kind == "gap"):
         raise EdgeGuardError("--noise goes with --guard gap, and --witness with full or light")
     second = conversion.open_classifier(witness) if witness else None
@@ -83,8 +93,10 @@ def calibrate(
             "gap": building.gap_design(noise),
             None: None,
         }[kind]
+    locator, roi = locating.chosen_locator(context, "auto"), locating.chosen_region(context)
     dataset = options.read_data(data, recordings, unlabelled)
-    built = building.calibrate(opened, dataset, goal, design, min_accuracy)
+    opened, dataset = building.as_watched(opened, dataset, locator, roi)
+    built = building.calibrate(opened, dataset, goal, design, min_accuracy, int8=int8)
     built.save(out)
     if kind == "full" and not witness:
         checkpoint.unlink(missing_ok=True)
@@ -94,4 +106,4 @@ def calibrate(
     for line in describe_calibration(built.card.to_dict()):
         say(line)
     say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB)")
-    say_next("watch", "--camera", 0, "--model", out)
+    say_next("watch", "--camera", 0, "--model", out, *locating.as_typed(context))

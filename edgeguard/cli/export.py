@@ -5,8 +5,10 @@ from typing import Annotated
 
 import typer
 
+from edgeguard.card import Card
 from edgeguard.cli import options
-from edgeguard.cli.output import say, say_json, say_next
+from edgeguard.cli.output import describe_int8, say, say_json, say_next
+from edgeguard.errors import EdgeGuardError
 from edgeguard.extras import needs_extra
 from edgeguard.files import check_output
 
@@ -20,21 +22,45 @@ def export(
         float | None, typer.Option(help="Flag a gap below this, in logits.")
     ] = None,
     noise: options.Noise = None,
+    int8: options.Int8 = False,
+    data: Annotated[
+        str | None, typer.Option(help="Pictures like those it will see, which --int8 needs.")
+    ] = None,
+    recordings: options.Recordings = None,
+    unlabelled: options.Unlabelled = False,
     json: options.Json = False,
 ) -> None:
     """Turn a classifier into one ONNX file with the gap detector, checked against its source."""
     with needs_extra("export", "export"):
-        from edgeguard_export import building, conversion
+        from edgeguard_export import building, conversion, quantisation
 
     check_output(out, ".onnx", Path(model))
     classifier = conversion.open_classifier(model, options.model_options(context))
+    if int8:
+        dataset = options.read_data(data or _training_set(classifier.card), recordings, unlabelled)
+        classifier = quantisation.quantise_classifier(classifier, dataset, classifier.ledger)
+    elif data:
+        raise EdgeGuardError(
+            "export reads --data only for --int8; calibrate sets a threshold on it"
+        )
     guard = building.export(classifier, threshold, noise)
     guard.save(out)
     if json:
         say_json({"event": "exported", "file": str(out), "card": guard.card.to_dict()})
         return
-    say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB); its logits match those of {model}")
+    for line in describe_int8(guard.card.to_dict()):
+        say(line)
+    matching = "" if int8 else f"; its logits match those of {model}"
+    say(f"Wrote {out} ({out.stat().st_size / 1e6:.2f} MB){matching}")
     if threshold is None:
         say_next("calibrate", out, "DATA", "-o", out)
     else:
         say_next("check", "IMAGE", "--model", out)
+
+
+def _training_set(card: Card) -> str:
+    from edgeguard.data.named import is_downloaded
+
+    if is_downloaded(name := card.classifier.get("training", {}).get("data", "")):
+        return name
+    raise EdgeGuardError("--int8 measures the model's ranges on pictures; give them with --data")

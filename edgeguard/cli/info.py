@@ -3,12 +3,12 @@
 import onnxruntime
 
 from edgeguard import self_test
-from edgeguard.card import DEFAULT_GUARD, Card, find_model
+from edgeguard.card import DEFAULT_GUARD, find_model
 from edgeguard.cli import options
 from edgeguard.cli.output import describe_calibration, say, say_json
 from edgeguard.errors import ModelError
 from edgeguard.installation import clashes
-from edgeguard.session import open_session
+from edgeguard.session import open_guard_session
 
 LABELS_SHOWN = 6
 
@@ -20,9 +20,8 @@ def info(
 ) -> None:
     """Show a guard's model card, the providers on this box, and the self-test."""
     path = find_model(guard)
-    session = open_session(path, provider)
-    card = Card.from_metadata(session.get_modelmeta().custom_metadata_map, path)
-    passed = self_test.passes(session, card.input, card.self_test)
+    session, card = open_guard_session(path, provider, None)
+    passed = self_test.passes(session, card)
     chosen, available = session.get_providers()[0], onnxruntime.get_available_providers()
     if json:
         box = {"provider": chosen, "providers": available, "clashes": clashes()}
@@ -38,6 +37,7 @@ def info(
             f"by {card.input.resize}; "
             f"boxes are widened by {card.box_margin:.0%}",
             f"Classes: {len(card.labels)} ({', '.join(card.labels[:LABELS_SHOWN])}{more})",
+            f"Locator: {card.locator or 'none; watch judges the whole frame'}",
             f"Guard: {card.guard}",
             *(f"  {signal.name}: {signal.reason}" for signal in card.signals),
             *describe_calibration(card.to_dict()),

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from edgeguard.data.dataset import Dataset
     from edgeguard_export.inputs import ModelOptions
 
+Command = Callable[..., None]
+
 MODEL_PANEL, DATA_PANEL = "The model's input and output", "The data"
 
 
@@ -75,6 +77,9 @@ Provider = Annotated[str, typer.Option(help="auto, cpu, cuda or tensorrt.")]
 Threads = Annotated[
     int | None, typer.Option(min=1, help="CPU threads; by default one for each core.")
 ]
+Int8 = Annotated[
+    bool, typer.Option("--int8", help="Quantise the classifier to 8 bits, for speed on a CPU.")
+]
 Noise = Annotated[
     float | None, typer.Option(min=0, max=1, help="Add the paper's noise stage, which uses 0.05.")
 ]
@@ -111,20 +116,26 @@ MinAccuracy = Annotated[
 ]
 
 
-def describes_a_model(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command all of MODEL_OPTIONS, which it reads through `model_options`."""
+def sharing(shared: dict[str, Any]) -> Callable[[Command], Command]:
+    """A decorator that gives a command a group of options, which it reads from its context."""
 
-    @wraps(command)
-    def with_options(**given: Any) -> None:
-        command(**{name: value for name, value in given.items() if name not in MODEL_OPTIONS})
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_options(**given: Any) -> None:
+            command(**{name: value for name, value in given.items() if name not in shared})
 
-    added = [
-        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
-        for name, annotation in MODEL_OPTIONS.items()
-    ]
-    with_options.__signature__ = Signature([*signature(command).parameters.values(), *added])  # type: ignore[attr-defined]
-    with_options.__annotations__ = {**command.__annotations__, **MODEL_OPTIONS}
-    return with_options
+        added = [
+            Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+            for name, annotation in shared.items()
+        ]
+        with_options.__signature__ = Signature([*signature(command).parameters.values(), *added])  # type: ignore[attr-defined]
+        with_options.__annotations__ = {**command.__annotations__, **shared}
+        return with_options
+
+    return decorate
+
+
+describes_a_model = sharing(MODEL_OPTIONS)
 
 
 def model_options(context: typer.Context) -> "ModelOptions":

@@ -40,16 +40,27 @@ def describe_verdict(verdict: dict[str, Any]) -> str:
     return f"{state}  {verdict['label']} ({verdict['confidence'] or 0:.0%}){reasons}"
 
 
+def describe_int8(card: dict[str, Any]) -> list[str]:
+    if not (cost := card["classifier"].get("int8")):
+        return []
+    before, after = cost["accuracy_before"], cost["accuracy_after"]
+    accuracy = "" if before is None else f"accuracy {before:.2%} before and {after:.2%} after; "
+    return [
+        f"In 8 bits: {accuracy}the same answer on {cost['agreement']:.2%} of "
+        f"{cost['images']:,} held-out images"
+    ]
+
+
 def describe_calibration(card: dict[str, Any]) -> list[str]:
     threshold, found = card["threshold"], card["calibration"]
     if threshold is None:
-        return ["Threshold: none; this guard is not calibrated"]
+        return [*describe_int8(card), "Threshold: none; this guard is not calibrated"]
     on = (
         f"gap below {-threshold:.4g} logits"
         if card["guard"] == "gap"
         else f"score above {threshold:.4g}"
     )
-    lines = [f"Threshold: {on} ({found['method']})"]
+    lines = [*describe_int8(card), f"Threshold: {on} ({found['method']})"]
     if "images" not in found:
         return lines
     low, high = found["interval"]
@@ -66,6 +77,14 @@ def describe_calibration(card: dict[str, Any]) -> list[str]:
         lines.append(
             f"At most {found['false_alarms']:.2%}, with {found['confidence']:.0%} confidence"
         )
+    if tracked := found.get("alerts"):
+        rule, (low, high) = card["alerts"], tracked["interval"]
+        lines += [
+            f"Alerts: {rule['needed']} of an object's last {rule['window']} scores above "
+            f"{rule['threshold']:.4g}",
+            f"Expected false alerts: {tracked['expected_false_alerts']:.2%} of clean tracks "
+            f"(95% interval {low:.2%} to {high:.2%}, from {tracked['tracks']:,})",
+        ]
     if found["accuracy"] is not None:
         lines.append(f"Accuracy on those images: {found['accuracy']:.2%}")
     if "detected" in found:

@@ -1,120 +1,114 @@
 """`edgeguard watch`."""
 
+import os
+import re
 import signal
-import sys
 import threading
-from collections.abc import Iterable, Iterator
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 from edgeguard.card import DEFAULT_GUARD
-from edgeguard.cli import options
-from edgeguard.cli.output import describe_verdict, printable, say, say_json
+from edgeguard.cli import locating, options
+from edgeguard.cli.console import console
 from edgeguard.errors import EdgeGuardError
+from edgeguard.extras import needs_extra
+from edgeguard.monitor import Monitor
 from edgeguard.progress import log
 from edgeguard.runtime import Runtime
-from edgeguard.watch import events
-from edgeguard.watch.events import Event, Region
+from edgeguard.watch.output import Sink
+from edgeguard.watch.running import Watch
+from edgeguard.watch.sinks.evidence import Evidence
+from edgeguard.watch.sinks.recording import Recording
+from edgeguard.watch.sources import open_sources
+
+SOURCES_VARIABLE = "EDGEGUARD_SOURCES"
+UNITS = {"k": 10**3, "m": 10**6, "": 10**6, "g": 10**9, "t": 10**12}
 
 
+def _output(description: str, metavar: str, **more: Any) -> Any:
+    return typer.Option(help=description, metavar=metavar, rich_help_panel="Outputs", **more)
+
+
+@locating.locates
 def watch(
-    source: Annotated[
-        str | None, typer.Argument(help="A camera's index or path, a video or a folder.")
+    context: typer.Context,
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(
+            help="Cameras, RTSP or HTTP streams, videos or folders.", metavar="SOURCE..."
+        ),
     ] = None,
-    camera: Annotated[int | None, typer.Option(min=0, help="A camera's index.")] = None,
+    camera: Annotated[
+        list[int] | None, typer.Option(min=0, help="A camera's index. May be repeated.")
+    ] = None,
     model: options.GuardFile = DEFAULT_GUARD,
-    roi: Annotated[
-        str | None, typer.Option(metavar="X,Y,W,H", help="Check only this part.")
+    max_frames: Annotated[
+        int | None, typer.Option(min=1, help="Stop after this many from each source.")
     ] = None,
-    max_frames: Annotated[int | None, typer.Option(min=1, help="Stop after this many.")] = None,
     stall_timeout: Annotated[
         float,
-        typer.Option(min=0.01, help="Seconds without a fresh frame before a camera is stalled."),
+        typer.Option(
+            min=0.01, max=3600, help="Seconds without a fresh frame before a source is stalled."
+        ),
     ] = 2.0,
+    save_flagged: Annotated[
+        Path | None, _output("Keep what is flagged, losslessly.", "DIR")
+    ] = None,
+    save_cap: Annotated[
+        str, _output("The most that this may hold, such as 500MB.", "SIZE")
+    ] = "1GB",
+    record: Annotated[Path | None, _output("Write an annotated video.", "FILE")] = None,
+    serve: Annotated[str | None, _output("A live page, health and metrics.", "[HOST:]PORT")] = None,
+    mqtt: Annotated[
+        str | None,
+        _output("Publish to mqtt://HOST[:PORT][/PREFIX].", "URL", envvar="EDGEGUARD_MQTT"),
+    ] = None,
+    mavlink: Annotated[str | None, _output("Warn the pilot: udpout:HOST:PORT.", "URL")] = None,
     provider: options.Provider = "auto",
     threads: options.Threads = None,
     json: options.Json = False,
 ) -> None:
-    """Judge every frame of a camera, a video or a folder."""
-    chosen = source if camera is None else camera
-    if chosen is None or (source is not None and camera is not None):
-        raise EdgeGuardError("give one source: --camera 0, a device path, a video or a folder")
+    """Find, judge and follow what cameras see, and raise an alert on what is tampered with."""
+    # Every user of the box can read a command line, so passwords are better left out of it.
+    given = [*(camera or []), *(sources or [])] or os.environ.get(SOURCES_VARIABLE, "").split()
+    if not given:
+        raise EdgeGuardError("give a source: --camera 0, a stream's URL, a video or a folder")
+    locator, roi = locating.chosen_locator(context, "auto"), locating.chosen_region(context)
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
     guard = Runtime(model, provider=provider, threads=threads)
-    frames = events.open_source(chosen, stall_timeout)
-    stream = events.watch(guard, frames, str(chosen), stop, _region(roi), max_frames)
-    if sys.stdout.isatty() and not json:
-        stream = _with_live_line(stream)
-    for event in stream:
-        if event["event"] == "status" and event["state"] == "ok" and not event["frames"]:
-            log.info("watching %s with %s on %s", chosen, model, guard.provider)
-        line = None if json else _worth_a_line(event)
-        if not (say_json(event) if json else line is None or say(line)):
-            stop.set()
-    if event["unreadable"]:
-        raise EdgeGuardError(f"{event['unreadable']} file(s) could not be read, and went unchecked")
+    opened = open_sources(given, stall_timeout)
+    monitors = [Monitor(guard, locator=locator, roi=roi) for _ in opened]
+    running, names = Watch(opened, monitors, stop, max_frames), [each.name for each in opened]
+
+    sinks: list[Sink[Any]] = []
+    if save_flagged:
+        sinks.append(Evidence(save_flagged, _bytes(save_cap), monitors[0].finder.margin, names))
+    if record:
+        sinks.append(Recording(record))
+    if mqtt:
+        with needs_extra("mqtt", "--mqtt"):
+            from edgeguard.watch.sinks.mqtt import Mqtt
+        sinks.append(Mqtt(mqtt))
+    if mavlink:
+        with needs_extra("mavlink", "--mavlink"):
+            from edgeguard.watch.sinks.mavlink import Mavlink
+        sinks.append(Mavlink(mavlink))
+    if serve:
+        with needs_extra("serve", "--serve"):
+            from edgeguard.watch.sinks.serving import Server
+        sinks.append(Server(serve, running, guard.card.threshold or 0, stall_timeout))
+    log.info("watching %s with %s on %s", ", ".join(names), model, guard.provider)
+    running.run([*sinks, console(json, stop, len(names) > 1)])
+    if unreadable := sum(each.counters.unreadable for each in running.sources):
+        raise EdgeGuardError(f"{unreadable} file(s) could not be read, and went unchecked")
 
 
-def _region(text: str | None) -> Region | None:
-    if (values := options.numbers(text, "--roi")) is None:
-        return None
-    if (
-        len(values) != 4
-        or not all(v.is_integer() for v in values)
-        or min(values) < 0
-        or 0 in values[2:]
-    ):
-        raise EdgeGuardError(f"--roi takes X,Y,WIDTH,HEIGHT in whole pixels, not '{text}'")
-    left, top, width, height = map(int, values)
-    return left, top, width, height
-
-
-def _describe(event: Event) -> str:
-    if event["event"] == "frame":
-        return f"frame {event.get('file', event['frame'])}  {describe_verdict(event['objects'][0])}"
-    state = (
-        event["state"]
-        if event["state"] in ("ok", "ended")
-        else f"{event['state'].upper()}, nothing is being checked"
-    )
-    return (
-        f"{state}: {event['frames']:,} frames, {event['suspicious']:,} suspicious, "
-        f"{event['dropped']:,} dropped, {event['fps']:.0f} a second"
-    )
-
-
-def _worth_a_line(event: Event) -> str | None:
-    if event["event"] == "frame":
-        return _describe(event) if event["objects"][0]["suspicious"] else None
-    return (
-        _describe(event)
-        if event["state"] != "ok" or (event["frames"] and not sys.stdout.isatty())
-        else None
-    )
-
-
-def _with_live_line(stream: Iterable[Event]) -> Iterator[Event]:
-    """Pass events on, keeping the newest at the foot of the terminal."""
-    from rich.live import Live
-    from rich.text import Text
-
-    latest = {"status": Text("waiting for the first frame"), "frame": Text()}
-    with Live(
-        get_renderable=lambda: Text("\n").join(latest.values()),
-        refresh_per_second=8,
-        transient=True,
-    ):
-        for event in stream:
-            well = (
-                event.get("state") == "ok"
-                or not event.get("objects", [{"suspicious": True}])[0]["suspicious"]
-            )
-            latest[event["event"]] = Text(
-                printable(_describe(event)), "green" if well else "bold red"
-            )
-            if event.get("state", "ok") != "ok":
-                latest["frame"] = Text()  # a verdict on a stale frame must not stay in view
-            yield event
+def _bytes(text: str) -> int:
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?b?)?\s*", text.lower())
+    if not match or not float(match[1]):
+        raise EdgeGuardError(f"--save-cap takes a size such as 500MB or 2GB, not '{text}'")
+    return round(float(match[1]) * UNITS[match[2] or ""])

@@ -15,6 +15,7 @@ from edgeguard.resize import InputFormat, Pixels, batch_size
 
 UNLABELLED = -1
 MAX_PICTURES = 5_000_000
+SIZES_SAMPLED = 15
 
 Published = Literal["", "train", "val", "test"]
 
@@ -29,6 +30,8 @@ class Picture(NamedTuple):
     """The part that the data's owner put it in."""
     own_group: str = ""
     """Its group before `--recordings` gave it another."""
+    track: str = ""
+    """The object that it shows, where a recording has several."""
 
     @property
     def group(self) -> str:
@@ -54,6 +57,7 @@ class Dataset:
     box_margin: float = 0.0
     """The border around the object in a picture, as a share of the object's size."""
     unreadable: set[str] = field(default_factory=set)
+    size_before_resizing: tuple[int, int] | None = None
 
     def __post_init__(self) -> None:
         if len(self.pictures) > MAX_PICTURES:
@@ -70,6 +74,14 @@ class Dataset:
     @property
     def labelled(self) -> bool:
         return any(picture.label != UNLABELLED for picture in self.pictures)
+
+    def usual_size(self) -> tuple[int, int]:
+        """The height and width of a typical picture. All of them must be readable."""
+        if self.size_before_resizing:
+            return self.size_before_resizing
+        sizes = [picture.read().shape[:2] for picture in self.sample(SIZES_SAMPLED).pictures]
+        height, width = np.median(sizes, axis=0).round().astype(int).tolist()
+        return height, width
 
     def subset(self, pictures: Sequence[Picture]) -> "Dataset":
         return replace(self, pictures=pictures)

@@ -2,7 +2,6 @@
 
 import hashlib
 import http.client
-import os
 import shutil
 import tarfile
 import tempfile
@@ -24,12 +23,6 @@ class Download:
     """The only digest that is published for these files."""
     into: str = ""
     """Where it is put or unpacked, below the data folder."""
-
-
-def data_folder() -> Path:
-    if chosen := os.environ.get("EDGEGUARD_DATA"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "edgeguard"
 
 
 def fetch(downloads: Sequence[Download], root: Path) -> None:

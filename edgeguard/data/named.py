@@ -9,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from edgeguard.data.dataset import Dataset, Picture, Published, array_pictures
-from edgeguard.data.download import Download, data_folder, fetch
+from edgeguard.data.download import Download, fetch
 from edgeguard.data.folders import read_folder
 from edgeguard.errors import DataError, first_line
+from edgeguard.files import data_folder
 
 MNIST_URL = "https://storage.googleapis.com/cvdf-datasets/mnist/"
 CIFAR_URL = "https://www.cs.toronto.edu/~kriz/"
@@ -86,6 +87,10 @@ NAMED_SETS = {
         ),
     ),
 }
+
+
+def is_downloaded(name: str) -> bool:
+    return name in NAMED_SETS and (data_folder() / NAMED_SETS[name].folder).exists()
 
 
 def read_named(name: str) -> Dataset:

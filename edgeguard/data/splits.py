@@ -19,10 +19,12 @@ Part = Literal["fit", "tune", "threshold", "report", "test"]
 Shares = Mapping[Part, float]
 
 TRAINING_SHARES: Shares = {"fit": 0.62, "tune": 0.06, "threshold": 0.12, "report": 0.20}
-# For a model that was trained elsewhere: with a witness, with fitted signals, and with neither.
+# For a model that was trained elsewhere: with a witness, with fitted signals, with neither,
+# and for finding the ranges of its 8-bit form.
 FITTING_SHARES: Shares = {"fit": 0.5, "tune": 0.1, "threshold": 0.2, "report": 0.2}
 LIGHT_SHARES: Shares = {"fit": 0.25, "tune": 0.15, "threshold": 0.4, "report": 0.2}
 THRESHOLD_SHARES: Shares = {"threshold": 0.8, "report": 0.2}
+RANGE_SHARES: Shares = {"fit": 0.1, "threshold": 0.9}
 # Beside a published test set, held-out recordings are only needed to judge whole tracks.
 REPORT_SHARE_BESIDE_TEST = 0.12
 # More held-out recordings than this add little, and cost the classifier accuracy.

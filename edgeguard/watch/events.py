@@ -1,111 +1,112 @@
-"""Checking each frame of a source, and saying what happened."""
+"""Checking each frame of one source, and saying what happened."""
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
-import cv2
-
-from edgeguard import images
-from edgeguard.errors import SourceError
-from edgeguard.runtime import Runtime
-from edgeguard.watch.camera import camera_frames
-from edgeguard.watch.sources import Frame, Frames, picture_frames, video_frames
+from edgeguard.monitor import Event, Monitor
+from edgeguard.watch.frames import Frame, Source
 
 HEARTBEAT_SECONDS = 5.0
 
-Event = dict[str, Any]
-Region = tuple[int, int, int, int]
-"""x, y, width and height."""
+OutputStates = dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """Events of one source that go together, with the frame that they are about, if any."""
+
+    source: Source
+    events: list[Event]
+    frame: Frame | None = None
+
+    @property
+    def routine(self) -> bool:
+        """Whether it only tells of a frame. Those are the first that an output gives up."""
+        return all(event["event"] == "frame" for event in self.events)
 
 
 @dataclass
 class Counters:
     frames: int = 0
     suspicious: int = 0
+    """Frames with a suspicious object."""
+    alerts: int = 0
     dropped: int = 0
     unreadable: int = 0
 
 
-def open_source(source: str | int, stall_timeout: float) -> Frames:
-    """A camera's index, or the path of a device, a video, a picture or a folder."""
-    if isinstance(source, int) or (source.isdecimal() and not Path(source).exists()):
-        return camera_frames(
-            f"camera {source}", lambda: cv2.VideoCapture(int(source)), stall_timeout
-        )
-    if "://" in source:  # not repeated in the message, since it may hold a password
-        raise SourceError("watch reads no network streams; give a camera, a video or a folder")
-    path = Path(source).expanduser()
-    if not path.exists():
-        raise SourceError(f"{source} does not exist; give a camera, a video or a folder")
-    if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
-        return picture_frames(path)
-    if path.is_file():
-        return video_frames(path)
-    backend = cv2.CAP_V4L2 if path.is_char_device() else cv2.CAP_FFMPEG
-    return camera_frames(
-        source, lambda: cv2.VideoCapture(str(path.absolute()), backend), stall_timeout
-    )
+class SourceWatch:
+    def __init__(
+        self, source: Source, monitor: Monitor, outputs: Callable[[], OutputStates] = dict
+    ) -> None:
+        self.source, self.counters, self.state = source, Counters(), ""
+        self._monitor, self._outputs = monitor, outputs
+        self._failing: list[str] = []
+        self._reported, self._frames_reported, self._rate = time.monotonic(), 0, 0.0
+        self._number = 0
+
+    def reports(self, stop: threading.Event, max_frames: int | None = None) -> Iterator[Report]:
+        with closing(self.source.open()) as frames:
+            for frame in frames:
+                if stop.is_set():
+                    break
+                checked = self._check(frame) if isinstance(frame, Frame) else None
+                self.counters.unreadable += frame == "unreadable"
+                state = "ok" if checked else frame if frame in ("stalled", "lost") else self.state
+                if state != self.state or (state and self._status_is_due()):
+                    yield self.status(str(state))
+                if checked:
+                    self._count(checked.events)
+                    yield checked
+                if self.counters.frames == max_frames:
+                    break
+        if ends := self._monitor.finish():
+            yield Report(self.source, [self._own(event) for event in ends])
+
+    def status(self, state: str) -> Report:
+        now, outputs = time.monotonic(), self._outputs()
+        # Two statuses in quick succession would otherwise measure the rate on a frame or two.
+        if now - self._reported >= 1 or state != self.state:
+            frames = self.counters.frames - self._frames_reported
+            self._rate = frames / max(now - self._reported, 1e-6)
+            self._reported, self._frames_reported = now, self.counters.frames
+        self.state, self._failing = state, _failing(outputs)
+        rate = 0.0 if state in ("stalled", "lost") else round(self._rate, 1)
+        fields = {"state": state, "fps": rate, **asdict(self.counters), "outputs": outputs}
+        return Report(self.source, [self._own({"event": "status", **fields})])
+
+    def _status_is_due(self) -> bool:
+        quiet_for = time.monotonic() - self._reported
+        return quiet_for >= HEARTBEAT_SECONDS or _failing(self._outputs()) != self._failing
+
+    def _check(self, frame: Frame) -> Report:
+        # A file is judged by its own clock, so that its alerts do not depend on this box's speed.
+        seconds = frame.arrived if self.source.live else frame.number / frame.rate
+        self._number = frame.number
+        seen, *alerts = map(self._own, self._monitor.update(frame.image, time=seconds))
+        seen["latency_ms"] = round(1000 * (time.monotonic() - frame.arrived), 2)
+        seen["dropped"] = frame.dropped
+        if frame.file:
+            seen["file"] = frame.file
+        seen["objects"] = seen.pop("objects")  # last, where its length hides no other field
+        return Report(self.source, [seen, *alerts], frame)
+
+    def _own(self, event: Event) -> Event:
+        head = {"event": event["event"], "time": round(time.time(), 3), "source": self.source.name}
+        number = {"frame": self._number} if "frame" in event else {}
+        return {**head, **event, **head, **number}
+
+    def _count(self, events: list[Event]) -> None:
+        seen, *alerts = events
+        self.counters.frames += 1
+        self.counters.dropped += seen["dropped"]
+        self.counters.suspicious += any(each["suspicious"] for each in seen["objects"])
+        self.counters.alerts += sum(alert["state"] == "start" for alert in alerts)
 
 
-def watch(
-    guard: Runtime,
-    frames: Frames,
-    name: str,
-    stop: threading.Event,
-    roi: Region | None = None,
-    max_frames: int | None = None,
-) -> Iterator[Event]:
-    counters = Counters()
-    state, reported, frames_reported = "", time.monotonic(), 0
-
-    def event(kind: str, **fields: Any) -> Event:
-        return {"event": kind, "time": round(time.time(), 3), "source": name, **fields}
-
-    def status(new_state: str) -> Event:
-        nonlocal state, reported, frames_reported
-        now = time.monotonic()
-        rate = (counters.frames - frames_reported) / max(now - reported, 1e-6)
-        state, reported, frames_reported = new_state, now, counters.frames
-        return event("status", state=state, fps=round(rate, 1), **asdict(counters))
-
-    with closing(frames):
-        for frame in frames:
-            if stop.is_set():
-                break
-            checked = _check(guard, frame, roi) if isinstance(frame, Frame) else None
-            now = "ok" if checked else frame if frame in ("stalled", "lost") else state
-            if now != state or (state and time.monotonic() - reported >= HEARTBEAT_SECONDS):
-                yield status(str(now))
-            counters.unreadable += frame == "unreadable"
-            if checked:
-                counters.frames += 1
-                counters.dropped += checked["dropped"]
-                counters.suspicious += checked["objects"][0]["suspicious"]
-                yield event("frame", **checked)
-            if counters.frames == max_frames:
-                break
-    yield status("ended")
-
-
-def _check(guard: Runtime, frame: Frame, roi: Region | None) -> Event:
-    rows, columns = frame.image.shape[:2]
-    left, top, width, height = roi or (0, 0, columns, rows)
-    if left + width > columns or top + height > rows:
-        raise SourceError(
-            f"--roi reaches outside the {columns}×{rows} frame; it is X,Y,WIDTH,HEIGHT"
-        )
-    verdict = guard.check(frame.image[top : top + height, left : left + width])
-    return {
-        "frame": frame.number,
-        **({"file": frame.file} if frame.file else {}),
-        "latency_ms": round(1000 * (time.monotonic() - frame.arrived), 2),
-        "dropped": frame.dropped,
-        "objects": [
-            {**verdict.to_dict(), "box": [left, top, left + width, top + height], "track": None}
-        ],
-    }
+def _failing(outputs: OutputStates) -> list[str]:
+    return [name for name, output in outputs.items() if output["state"] != "ok"]

@@ -1,54 +1,87 @@
-"""Where frames come from. A source yields frames, and the name of its state when it has none."""
+"""Telling which kind of source the user named."""
 
-import time
-from collections.abc import Generator
-from dataclasses import dataclass, field
+import os
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal
 
 import cv2
 
-from edgeguard import images, video
+from edgeguard import images
 from edgeguard.data.listing import picture_files
-from edgeguard.errors import DataError, SourceError
-from edgeguard.progress import log
-from edgeguard.resize import Pixels
+from edgeguard.errors import SourceError
+from edgeguard.redaction import redact
+from edgeguard.watch.frames import Source
+from edgeguard.watch.live import Connect, Reader, live_frames
+from edgeguard.watch.stored import decoded_ahead, picture_frames, video_frames
 
-Gap = Literal["waiting", "stalled", "lost", "unreadable"]
-
-
-@dataclass(frozen=True)
-class Frame:
-    image: Pixels
-    """BGR."""
-    number: int
-    dropped: int = 0
-    """How many frames came, unchecked, since the last one."""
-    file: str | None = None
-    arrived: float = field(default_factory=time.monotonic)
+MAX_SOURCES = 64
+STREAMS = ("rtsp", "rtsps", "http", "https")
+OPEN_SECONDS = 10
+# Each further decoding thread holds one more frame back.
+DECODER_THREADS = 2
 
 
-Frames = Generator[Frame | Gap, None, None]
+def open_sources(given: Sequence[str | int], stall_timeout: float) -> list[Source]:
+    """Each has a name of its own, even where two differ only in what is redacted."""
+    if len(given) > MAX_SOURCES:
+        raise SourceError(f"watch takes at most {MAX_SOURCES} sources; give a folder, or fewer")
+    sources: dict[str, Source] = {}
+    for number, each in enumerate(given, 1):
+        source = _open(each, stall_timeout)
+        name = f"{source.name} ({number})" if source.name in sources else source.name
+        sources[name] = replace(source, name=name)
+    return list(sources.values())
 
 
-def video_frames(path: Path) -> Frames:
-    capture = video.open_video(path)
-    number = 0
-    while (image := capture.read()[1]) is not None:
-        yield Frame(image, number)
-        number += 1
-    if not number:
-        raise SourceError(f"{path} holds no frames that can be read")
-    if number < 0.9 * (promised := capture.get(cv2.CAP_PROP_FRAME_COUNT)):
-        log.warning("%s ended after %d of the %d frames in its header", path, number, promised)
+def _open(given: str | int, stall_timeout: float) -> Source:
+    name = str(given).strip() if "://" in str(given) else str(given)
+    if isinstance(given, int) or (name.isdecimal() and not Path(name).exists()):
+        return _camera(name, f"camera {name}", lambda: cv2.VideoCapture(int(name)), stall_timeout)
+    if "://" in name:
+        return _stream(name, stall_timeout)
+    path = Path(name).expanduser()
+    if not path.exists():
+        raise SourceError(f"{name} does not exist; give a camera, a stream, a video or a folder")
+    if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
+        files = picture_files(path)
+        return Source(name, False, lambda: decoded_ahead(picture_frames(files)))
+    if path.is_file():
+        return Source(name, False, lambda: decoded_ahead(video_frames(path)))
+    backend = cv2.CAP_V4L2 if path.is_char_device() else cv2.CAP_FFMPEG
+    return _camera(
+        name, name, lambda: cv2.VideoCapture(str(path.absolute()), backend), stall_timeout
+    )
 
 
-def picture_frames(path: Path) -> Frames:
-    for number, file in enumerate(picture_files(path)):
-        try:
-            image = cv2.cvtColor(images.read_image(file), cv2.COLOR_RGB2BGR)
-        except DataError as error:
-            log.warning("skipped: %s", error)
-            yield "unreadable"
-        else:
-            yield Frame(image, number, file=str(file))
+def _camera(name: str, called: str, connect: Connect, stall_timeout: float) -> Source:
+    absent = (
+        f"{called} gives no frames; check that it is plugged in, that no other "
+        "program has it open, and that you are in the group 'video'"
+    )
+    return Source(
+        name,
+        True,
+        lambda: live_frames(Reader(connect, stall_timeout, timed=False), stall_timeout, absent),
+    )
+
+
+def _stream(url: str, stall_timeout: float) -> Source:
+    scheme, _, rest = url.partition("://")
+    if (scheme := scheme.lower()) not in STREAMS:
+        raise SourceError(f"{redact(url)} is not one of the streams {', '.join(STREAMS)}")
+    # Otherwise OpenCV opens one stream at a time, and a dead camera holds up the others.
+    os.environ.setdefault("OPENCV_FFMPEG_IS_THREAD_SAFE", "1")
+    settings = [
+        *(cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, round(1000 * max(OPEN_SECONDS, stall_timeout))),
+        *(cv2.CAP_PROP_READ_TIMEOUT_MSEC, round(1000 * (stall_timeout + 1))),
+        *(cv2.CAP_PROP_N_THREADS, DECODER_THREADS),
+    ]
+
+    def connect() -> cv2.VideoCapture:
+        return cv2.VideoCapture(f"{scheme}://{rest}", cv2.CAP_FFMPEG, settings)
+
+    timed = scheme.startswith("rtsp")  # over HTTP, Motion JPEG has no clock
+    return Source(
+        redact(url), True, lambda: live_frames(Reader(connect, stall_timeout, timed), stall_timeout)
+    )

@@ -5,20 +5,24 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from edgeguard.data.dataset import Dataset
+from edgeguard.data.footage import is_footage, located
 from edgeguard.data.labels import match_labels
 from edgeguard.data.splits import (
     LIGHT_SHARES,
+    RANGE_SHARES,
     THRESHOLD_SHARES,
     Ledger,
     Shares,
     split_for_calibration,
 )
 from edgeguard.errors import DataError, EdgeGuardError, ModelError
+from edgeguard.locators import SIGNS, Finder, Locator, Region
 from edgeguard_export.calibration import Goal, set_threshold
 from edgeguard_export.classifier import Classifier
 from edgeguard_export.diagnosis import MIN_ACCURACY, check_accuracy
 from edgeguard_export.fusion import fused_guard
 from edgeguard_export.guard import Guard, build_guard
+from edgeguard_export.quantisation import quantise_classifier
 from edgeguard_export.signals.base import Probe
 from edgeguard_export.signals.features import features_probe
 from edgeguard_export.signals.gap import gap_vote
@@ -45,9 +49,7 @@ class Design:
 
 def gap_guard(classifier: Classifier, noise: float | None = None, seed: int | None = None) -> Guard:
     """The paper's detector, or with `noise`, its ensemble."""
-    return build_guard(
-        classifier, "gap", [gap_vote(), *([noise_vote(noise, seed)] if noise else [])]
-    )
+    return build_guard(classifier, "gap", [gap_vote, *([noise_vote(noise, seed)] if noise else [])])
 
 
 def gap_design(noise: float | None = None) -> Design:
@@ -104,12 +106,31 @@ def export(classifier: Classifier, threshold: float | None, noise: float | None 
     return guard.with_threshold(-threshold, {"method": "given"})
 
 
+def as_watched(
+    opened: Classifier | Guard, dataset: Dataset, locator: Locator, roi: Region | None
+) -> tuple[Classifier | Guard, Dataset]:
+    """Where `dataset` shows whole scenes, what `watch` would judge in them.
+
+    A guard remembers the bundled locator, which therefore may also go with labelled crops.
+    """
+    if locator in (SIGNS, "none"):
+        opened = replace(
+            opened, card=replace(opened.card, locator=SIGNS if locator == SIGNS else None)
+        )
+    if locator == "auto":
+        locator = opened.card.locator if is_footage(dataset) else None
+    if not roi and (locator in (None, "none") or (locator == SIGNS and dataset.labelled)):
+        return opened, dataset
+    return opened, located(dataset, Finder(opened.card, locator, roi, bgr=False), opened.card.input)
+
+
 def calibrate(
     opened: Classifier | Guard,
     dataset: Dataset,
     goal: Goal,
     design: Design | None,
     min_accuracy: float = MIN_ACCURACY,
+    int8: bool = False,
 ) -> Guard:
     """Build `design` around the classifier, or with none, give a guard a new threshold."""
     classifier = opened.classifier if isinstance(opened, Guard) else opened
@@ -117,12 +138,16 @@ def calibrate(
     known = opened.ledger
     if design:  # what either model was fitted on is spent
         known = design.ledger | classifier.ledger | design.ledger.only("fit")
-    dealt = split_for_calibration(dataset, known, design.shares if design else THRESHOLD_SHARES)
+    shares = design.shares if design else THRESHOLD_SHARES
+    if int8 and "fit" not in shares and not known.take(dataset, "fit"):
+        known |= split_for_calibration(dataset, known, RANGE_SHARES).only("fit")
+    dealt = split_for_calibration(dataset, known, shares)
     ledger = known | dealt
     threshold_part = ledger.take(dataset, "threshold")
     goal.check_enough(threshold_part, dataset)
     check_accuracy(classifier, threshold_part if threshold_part.labelled else dataset, min_accuracy)
     if design:
+        classifier = quantise_classifier(classifier, dataset, ledger) if int8 else classifier
         added = Ledger(dict(ledger.parts.items() - classifier.ledger.parts.items()))
         guard = replace(design.build(classifier, dataset, ledger), calibration_ledger=added)
     else:

@@ -13,6 +13,7 @@ from edgeguard.data.splits import Ledger
 from edgeguard.errors import DataError, EdgeGuardError, ModelError
 from edgeguard.progress import log
 from edgeguard_export import rates
+from edgeguard_export.alerting import calibrate_alerts
 from edgeguard_export.attack_sets import AttackSet
 from edgeguard_export.guard import Guard
 
@@ -27,8 +28,11 @@ class Goal:
     confidence: float | None = None
     attacks: AttackSet | None = None
     sweet_spot: bool = False
+    false_alerts: float | None = None
 
     def __post_init__(self) -> None:
+        if self.false_alerts is not None and not 0 < self.false_alerts < 1:
+            raise EdgeGuardError("--false-alerts is a share between 0 and 1, such as 0.01")
         if not 0 < self.false_alarms < 1:
             raise EdgeGuardError("--false-alarms is a share between 0 and 1, such as 0.01")
         if self.confidence is not None and not 0.5 <= self.confidence < 1:
@@ -131,7 +135,12 @@ def set_threshold(guard: Guard, dataset: Dataset, goal: Goal) -> Guard:
         "confidence": goal.confidence,
         "expected_false_alarms": (flagged + unseen) / (len(scores) + unseen),
         "interval": rates.interval(flagged / len(scores), clean.samples),
+        "picture_size": clean.read.usual_size(),
     }
+    alerts, calibration["alerts"] = calibrate_alerts(
+        clean.read.pictures, scores, float(np.float32(threshold)), goal.false_alerts
+    )
+    guard = replace(guard, card=replace(guard.card, alerts=alerts))
     if attacked is not None:
         calibration |= {"attacks": len(attacked), "detected": float(np.mean(attacked > threshold))}
     return guard.with_threshold(threshold, calibration)

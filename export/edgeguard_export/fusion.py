@@ -20,7 +20,7 @@ from edgeguard_export.classifier import Classifier
 from edgeguard_export.graph import Graph, Tensor
 from edgeguard_export.guard import Guard, build_guard, classify, meter
 from edgeguard_export.signals.base import GAP, Probe, Vote
-from edgeguard_export.signals.gap import gap_vote
+from edgeguard_export.signals.gap import scaled_gap_vote
 
 HINGE_QUANTILE = 0.97
 HINGE = 2.0
@@ -30,7 +30,6 @@ CORRUPTED_WEIGHT = 1.5
 PULL_TO_EQUAL = 0.003
 BLAMED_FROM = 0.3
 """Of the largest signal's share."""
-GAP_VOTE_AT_TIE = 10.0
 GAP_TAIL = 0.0025
 """The share of clean images whose gap alone scores 2. The fusion catches most wider gaps."""
 
@@ -76,7 +75,7 @@ def fused_guard(
 
     `corrupted` are innocent images in poor conditions, which the weights learn to let pass.
     """
-    graph = classify(classifier)
+    graph = classify(classifier, probes)
     measures, gaps = meter(graph, classifier.card, [_all_measures(graph, classifier, probes), GAP])(
         clean
     )
@@ -86,7 +85,7 @@ def fused_guard(
         )
     fusion = Fusion(probes, *clean_scale(measures[finite]), np.ones(measures.shape[1]))
 
-    graph = classify(classifier)
+    graph = classify(classifier, probes)
     excess = meter(
         graph, classifier.card, [fusion.add_excess(graph, _all_measures(graph, classifier, probes))]
     )
@@ -101,9 +100,7 @@ def fused_guard(
     fusion = replace(fusion, slope=slope, offset=1 - slope * float(tenth))
     # Few gaps are that small, so their density near 0 is taken from the lowest twentieth.
     rare_gap = max(float(np.quantile(gaps[finite], 0.05)) * GAP_TAIL / 0.05, 1e-3)
-    return build_guard(
-        classifier, kind, [gap_vote((GAP_VOTE_AT_TIE - 2) / rare_gap, GAP_VOTE_AT_TIE), fusion]
-    )
+    return build_guard(classifier, kind, [scaled_gap_vote(rare_gap), fusion], probes)
 
 
 def _all_measures(graph: Graph, classifier: Classifier, probes: Sequence[Probe]) -> Tensor:

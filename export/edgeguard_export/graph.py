@@ -63,6 +63,11 @@ class Graph:
             return self.op(kind, tensor, axes, keepdims=int(keep))
         return self.op(kind, tensor, axes=axes, keepdims=int(keep))
 
+    def split(self, tensor: Tensor, parts: int) -> list[Tensor]:
+        """Equal parts of a batch."""
+        count = {"num_outputs": parts} if self._opset >= 18 else {}
+        return self.multiple("Split", parts, tensor, **count)
+
     def inline(self, model: onnx.ModelProto, source: Tensor, prefix: str = "") -> Tensor:
         """Run `model` on `source`. Copies under different prefixes share their weights."""
         weights = {weight.name: weight for weight in model.graph.initializer}
@@ -95,6 +100,11 @@ def untyped(name: Tensor) -> onnx.ValueInfoProto:
 
 def dimensions(value: onnx.ValueInfoProto) -> list[int | None]:
     return [d.dim_value if d.dim_value > 0 else None for d in value.type.tensor_type.shape.dim]
+
+
+def shapes_of(model: onnx.ModelProto) -> dict[Tensor, list[int | None]]:
+    graph = onnx.shape_inference.infer_shapes(model).graph
+    return {value.name: dimensions(value) for value in (*graph.input, *graph.value_info)}
 
 
 def opset_of(model: onnx.ModelProto) -> int:

@@ -13,14 +13,23 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 from edgeguard import self_test
-from edgeguard.card import METADATA_KEY, Card
+from edgeguard.card import METADATA_KEY, STACKED_LOGITS, STACKED_PIXELS, Card
 from edgeguard.data.splits import Ledger
 from edgeguard.files import write_atomically
 from edgeguard.resize import Pixels
 from edgeguard.session import Session, open_session
 from edgeguard_export.classifier import LOGITS, PIXELS, Classifier, run_in_batches
-from edgeguard_export.graph import FLOAT, Graph, Tensor, batched, extract, metadata_of, untyped
-from edgeguard_export.signals.base import CLASS_ID, GAP, Vote, Voter
+from edgeguard_export.graph import (
+    FLOAT,
+    Graph,
+    Tensor,
+    batched,
+    extract,
+    metadata_of,
+    rename,
+    untyped,
+)
+from edgeguard_export.signals.base import CLASS_ID, GAP, Probe, Vote, Voter, logits_of_copy
 
 IMAGE = "image"
 THRESHOLD = "threshold"
@@ -47,8 +56,12 @@ class Guard:
 
     @cached_property
     def classifier(self) -> Classifier:
-        card = Card(self.card.labels, self.card.input, self.card.box_margin, self.card.classifier)
-        model = self.from_pixels([batched(LOGITS, len(card.labels))])
+        own = self.card
+        card = Card(own.labels, own.input, own.box_margin, own.classifier, locator=own.locator)
+        stacked = any(STACKED_LOGITS in node.output for node in self.model.graph.node)
+        pixels, logits = (STACKED_PIXELS, STACKED_LOGITS) if stacked else (PIXELS, LOGITS)
+        ends = [batched(pixels, *card.input.shape)], [batched(logits, len(card.labels))]
+        model = _renamed(extract(self.model, *ends), {pixels: PIXELS, logits: LOGITS})
         return Classifier(model, card, self.training_ledger)
 
     def from_pixels(self, outputs: Sequence[onnx.ValueInfoProto]) -> onnx.ModelProto:
@@ -87,14 +100,29 @@ class Guard:
         return open_session(self.from_pixels(self.model.graph.output).SerializeToString())
 
 
-def classify(classifier: Classifier) -> Graph:
+def classify(classifier: Classifier, probes: Sequence[Probe] = ()) -> Graph:
     """The start of every guard: from `image` to `pixels`, `logits`, `class_id` and `gap`."""
     graph = Graph("guard", like=classifier.model)
-    graph.inline(classifier.model, graph.op("Cast", IMAGE, to=FLOAT, name=PIXELS))
+    graph.op("Cast", IMAGE, to=FLOAT, name=PIXELS)
+    if copies := {logits_of_copy(p.signal): p.copy(graph, classifier) for p in probes if p.copy}:
+        graph.op("Concat", PIXELS, *copies.values(), axis=0, name=STACKED_PIXELS)
+        graph.inline(_renamed(classifier.model, {LOGITS: STACKED_LOGITS}), STACKED_PIXELS)
+        parts = graph.split(STACKED_LOGITS, 1 + len(copies))
+        for name, part in zip([LOGITS, *copies], parts, strict=True):
+            graph.op("Identity", part, name=name)
+    else:
+        graph.inline(classifier.model, PIXELS)
     top_two, classes = graph.multiple("TopK", 2, LOGITS, [2], axis=1)
     graph.op("Gather", classes, 0, axis=1, name=CLASS_ID)
     graph.op("Sub", *(graph.op("Gather", top_two, rank, axis=1) for rank in (0, 1)), name=GAP)
     return graph
+
+
+def _renamed(model: onnx.ModelProto, names: dict[Tensor, Tensor]) -> onnx.ModelProto:
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    rename(copy.graph, lambda name: names.get(name, name))
+    return copy
 
 
 def meter(
@@ -110,9 +138,11 @@ def _image_input(card: Card) -> onnx.ValueInfoProto:
     return batched(IMAGE, *card.input.shape, kind=TensorProto.UINT8)
 
 
-def build_guard(classifier: Classifier, kind: str, voters: Sequence[Voter]) -> Guard:
+def build_guard(
+    classifier: Classifier, kind: str, voters: Sequence[Voter], probes: Sequence[Probe] = ()
+) -> Guard:
     """An uncalibrated guard. Until it has a threshold, it finds every image suspicious."""
-    graph = classify(classifier)
+    graph = classify(classifier, probes)
     votes = [voter(graph, classifier) for voter in voters]
     _add_decision(graph, votes)
     card = replace(

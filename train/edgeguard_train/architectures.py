@@ -12,9 +12,9 @@ from edgeguard.errors import EdgeGuardError
 Tensor = Any
 
 
-def _convolve(x: Tensor, filters: float, strides: int = 1) -> Tensor:
+def convolve(x: Tensor, filters: float, strides: int = 1, padding: str = "same") -> Tensor:
     rounded = max(8, round(filters / 8) * 8)  # vector units work on 8 channels at a time
-    x = layers.Conv2D(rounded, 3, strides=strides, padding="same", use_bias=False)(x)
+    x = layers.Conv2D(rounded, 3, strides=strides, padding=padding, use_bias=False)(x)
     return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
 
 
@@ -41,7 +41,7 @@ def vgg19(x: Tensor, width: float) -> Tensor:
     x = _centre(x)
     for filters, depth in [(64, 2), (128, 2), (256, 4), (512, 4), (512, 4)]:
         for _ in range(depth):
-            x = _convolve(x, filters * width)
+            x = convolve(x, filters * width)
         x = _pool(x)
     x = layers.Flatten()(x)
     for _ in range(2):
@@ -51,10 +51,10 @@ def vgg19(x: Tensor, width: float) -> Tensor:
 
 def resnet(x: Tensor, width: float) -> Tensor:
     """A small residual net that learns photographs in few epochs."""
-    x = _convolve(_centre(x), 48 * width)
+    x = convolve(_centre(x), 48 * width)
     for filters in (64, 128, 256):
-        x = _convolve(_pool(x), filters * width)
-        x = layers.Add()([x, _convolve(x, filters * width)])
+        x = convolve(_pool(x), filters * width)
+        x = layers.Add()([x, convolve(x, filters * width)])
     return layers.GlobalAveragePooling2D()(x)
 
 
@@ -62,11 +62,11 @@ def compact(x: Tensor, width: float) -> Tensor:
     """For the box. It evens out brightness and contrast first, as outdoor light demands."""
     x = layers.LayerNormalization(axis=[1, 2, 3], epsilon=1e-3, center=False, scale=False)(x)
     while min(x.shape[1:3]) >= 64:
-        x = _convolve(x, 16 * width, strides=2)
-    x = _pool(_convolve(x, 32 * width))
+        x = convolve(x, 16 * width, strides=2)
+    x = _pool(convolve(x, 32 * width))
     for filters in (64, 128):
-        x = _pool(_convolve(_convolve(x, filters * width), filters * width))
-    return layers.GlobalAveragePooling2D()(_convolve(x, 192 * width))
+        x = _pool(convolve(convolve(x, filters * width), filters * width))
+    return layers.GlobalAveragePooling2D()(convolve(x, 192 * width))
 
 
 @dataclass(frozen=True)

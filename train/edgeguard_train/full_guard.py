@@ -15,7 +15,8 @@ from edgeguard_export.building import Design, clean_probes, own_witness
 from edgeguard_export.classifier import Classifier
 from edgeguard_export.fusion import fused_guard
 from edgeguard_export.guard import Guard
-from edgeguard_export.signals.witness import witness_probe
+from edgeguard_export.quantisation import RANGE_IMAGES, chunks, is_quantised, quantise
+from edgeguard_export.signals.witness import with_half_weights, witness_probe
 from edgeguard_train.attacks import Settings, Victim
 from edgeguard_train.campaign import Campaign, rightly_classified
 from edgeguard_train.corruptions import CORRUPTIONS, corrupt
@@ -38,7 +39,11 @@ LESSONS = {
         (Settings("pgd", epsilon=4 / 255), 64),
         (Settings("pgd"), 64),
     ],
-    "patch": [(Settings("patch"), 32), (Settings("patch", True), 32)],
+    "patch": [
+        (Settings("patch"), 32),
+        (Settings("patch", True), 32),
+        (Settings("sticker", steps=25), 32),
+    ],
     "shadow": [(Settings("shadow", steps=6), 128)],
 }
 
@@ -58,6 +63,7 @@ def full_design(
         if not witness:
             _check_enough(fit, classifier)
         probes, tune = clean_probes(classifier, dataset, ledger)
+        clean, random = tune.load(classifier.card.input).images, np.random.default_rng(seed)
         victim = Victim(classifier)
         try:
             attacks = list(_attack(victim, tune, families, seed))
@@ -70,8 +76,15 @@ def full_design(
         else:
             log.info("training the witness")
             trained = train_witness(classifier, fit, families, steps or STEPS, seed, checkpoint)
-            probes.append(witness_probe(trained, senses_tampering=True))
-        clean, random = tune.load(classifier.card.input).images, np.random.default_rng(seed)
+            if is_quantised(classifier.model):
+                # Its ranges must leave room for what tampering does to it.
+                seen = np.concatenate(
+                    [random.permutation(clean)[:RANGE_IMAGES], *(each[:16] for each in attacks)]
+                )
+                smaller = quantise(trained.model, chunks(random.permutation(seen)))
+            else:
+                smaller = with_half_weights(trained.model)
+            probes.append(witness_probe(replace(trained, model=smaller), senses_tampering=True))
         corrupted = (
             corrupt(
                 clean[random.permutation(len(clean))[:CORRUPTED_IMAGES]],
@@ -105,4 +118,11 @@ def _attack(
         log.info("making attacks to learn from: %d of %d", number + 1, len(lessons))
         pool = rightly_classified(victim.classifier, tune, count, seed + number)
         outcomes = [a.outcome for a in Campaign(victim, pool, replace(settings, seed=seed)).run()]
-        yield np.concatenate([outcome.images[outcome.success] for outcome in outcomes])
+        won = np.concatenate([outcome.images[outcome.success] for outcome in outcomes])
+        # A sticker is made to be seen through a camera.
+        filmed = settings.method == "sticker" and len(won)
+        yield (
+            corrupt(won, "jpeg", CORRUPTION_STRENGTH, np.random.default_rng(seed))
+            if filmed
+            else won
+        )

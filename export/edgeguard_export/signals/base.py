@@ -36,6 +36,12 @@ class Probe:
     names: tuple[str, ...]
     measure: Callable[[Graph, Classifier], Tensor]
     """Adds the nodes for the measures, N×names, each of which rises with suspicion."""
+    copy: Callable[[Graph, Classifier], Tensor] | None = None
+    """Adds the nodes for a changed copy of the pixels, to be classified in the same batch."""
+
+
+def logits_of_copy(signal: Signal) -> Tensor:
+    return f"{signal.name}_logits"
 
 
 def chosen_margin(graph: Graph, logits: Tensor, classes: int) -> Tensor:

@@ -6,7 +6,7 @@ widened to match, so a class with no images is compared with the data as a whole
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,7 @@ from scipy import linalg
 from edgeguard.card import Signal
 from edgeguard.resize import Pixels
 from edgeguard_export.classifier import LOGITS, Classifier
-from edgeguard_export.graph import FLOAT, Graph, Tensor
+from edgeguard_export.graph import FLOAT, Graph, Tensor, shapes_of
 from edgeguard_export.guard import classify, meter
 from edgeguard_export.signals.base import CLASS_ID, Probe
 
@@ -28,12 +28,19 @@ RIDGE = 0.01
 @dataclass(frozen=True)
 class Layer:
     tensor: Tensor
-    pooling: str | None = None
+    is_map: bool = False
+    """A feature map is read at its highest in each channel."""
+    window: tuple[int | None, ...] = ()
+    """The height and width of a map of integers, which GlobalMaxPool does not take."""
 
-    def add_nodes(self, graph: Graph) -> Tensor:
-        tensor = graph.op(self.pooling, self.tensor) if self.pooling else self.tensor
+    def add_nodes(self, graph: Graph, narrow: bool = True) -> Tensor:
+        tensor = self.tensor
+        if self.window:
+            tensor = graph.op("MaxPool", tensor, kernel_shape=self.window)
+        elif self.is_map:
+            tensor = graph.op("GlobalMaxPool", tensor)
         flat = graph.op("Cast", graph.op("Flatten", tensor), to=FLOAT)
-        return graph.op("Slice", flat, [0], [MAX_CHANNELS], [1])
+        return graph.op("Slice", flat, [0], [MAX_CHANNELS], [1]) if narrow else flat
 
 
 def find_layers(classifier: Classifier) -> list[Layer]:
@@ -48,10 +55,36 @@ def find_layers(classifier: Classifier) -> list[Layer]:
     dense = [
         n.input[0] for n in nodes if n.op_type in ("Gemm", "MatMul") and n.input[0] in from_image
     ]
-    return [
-        *(Layer(maps[int(pick)], "GlobalMaxPool") for pick in picks),
-        Layer(dense[-1] if dense else LOGITS),
-    ]
+    quantised = {n.input[0]: n.output[0] for n in nodes if n.op_type == "QuantizeLinear"}
+    shapes = shapes_of(classifier.model) if quantised else {}
+
+    def of_map(tensor: Tensor) -> Layer:
+        # To read a quantised convolution before its quantiser would keep it from running in 8 bits.
+        window = tuple(shapes.get(quantised.get(tensor, ""), [])[2:])
+        return (
+            Layer(quantised[tensor], True, window)
+            if window and all(window)
+            else Layer(tensor, True)
+        )
+
+    return [*(of_map(maps[int(pick)]) for pick in picks), Layer(dense[-1] if dense else LOGITS)]
+
+
+class Gaussians(NamedTuple):
+    """A feature's distance from class c is |((feature − centre) × scale @ axes − means[c]) ×
+    sharpness[c]|."""
+
+    centre: NDArray[Any]
+    scale: NDArray[Any]
+    axes: NDArray[Any]
+    means: NDArray[Any]
+    sharpness: NDArray[Any]
+
+    def add_whitening(self, graph: Graph, layer: Layer) -> Tensor:
+        # Only `scale` keeps the matrix within the range of half floats. onnxruntime folds the rest.
+        matrix = graph.op("Mul", graph.halved(self.axes), self.scale[:, None])
+        features = layer.add_nodes(graph, narrow=len(self.centre) == MAX_CHANNELS)
+        return graph.op("MatMul", graph.op("Sub", features, self.centre), matrix)
 
 
 class Moments:
@@ -68,8 +101,7 @@ class Moments:
         np.add.at(self.sums, class_ids, features)
         self.products += features.T @ features
 
-    def add_distance(self, graph: Graph, features: Tensor) -> Tensor:
-        """N×1: the logarithm of the mean squared Mahalanobis distance from the chosen class."""
+    def fit(self) -> Gaussians:
         counts, total = self.counts[:, None], max(1.0, self.counts.sum())
         size, spare = len(self.products), total - np.count_nonzero(counts)
         centre, means = self.sums.sum(axis=0) / total, self.sums / np.maximum(counts, 1)
@@ -82,16 +114,27 @@ class Moments:
         between, axes = linalg.eigh(apart.T @ apart / max(1, len(apart)), within)
         between = np.maximum(between, 1e-3)
         trust = counts * between / (counts * between + 1)
-        class_means = trust * ((means - centre) @ axes)
-        class_scales = (1 + between * (1 - trust)) ** -0.5
+        scale = np.diag(variances) ** -0.5
+        sharpness = (1 + between * (1 - trust)) ** -0.5
+        return Gaussians(
+            centre, scale, axes / scale[:, None], trust * ((means - centre) @ axes), sharpness
+        )
 
-        scale = np.diag(variances) ** -0.5  # keeps the matrix within the range of half floats
-        standard = graph.op("Mul", graph.op("Sub", features, centre), scale)
-        whitened = graph.op("MatMul", standard, graph.halved(axes / scale[:, None]))
-        offset = graph.op("Sub", whitened, graph.op("Gather", graph.halved(class_means), CLASS_ID))
-        offset = graph.op("Mul", offset, graph.op("Gather", graph.halved(class_scales), CLASS_ID))
-        squared = graph.reduce("ReduceMean", graph.op("Mul", offset, offset), [1], keep=True)
-        return graph.op("Log", graph.op("Add", squared, 1e-6))
+
+def _add_distances(graph: Graph, layers: list[Layer], fitted: list[Gaussians]) -> Tensor:
+    """N×layers: the logarithm of the mean squared Mahalanobis distance from the chosen class."""
+    parts = (each.add_whitening(graph, layer) for layer, each in zip(layers, fitted, strict=True))
+    # Changed copies of the images may follow them in the batch.
+    offset = graph.op(
+        "Slice", graph.op("Concat", *parts, axis=1), [0], graph.op("Shape", CLASS_ID), [0]
+    )
+    for kind, field in (("Sub", "means"), ("Mul", "sharpness")):
+        table = graph.halved(np.hstack([getattr(each, field) for each in fitted]))
+        offset = graph.op(kind, offset, graph.op("Gather", table, CLASS_ID))
+    widths = [len(each.centre) for each in fitted]
+    averages = np.repeat(np.eye(len(widths)) / widths, widths, axis=0)
+    squared = graph.op("MatMul", graph.op("Mul", offset, offset), averages)
+    return graph.op("Log", graph.op("Add", squared, 1e-6))
 
 
 def features_probe(classifier: Classifier, clean: Iterable[Pixels]) -> Probe:
@@ -109,11 +152,9 @@ def features_probe(classifier: Classifier, clean: Iterable[Pixels]) -> Probe:
         [np.isin(np.arange(len(layers)), half) / half.size for half in halves]
     )
 
+    fitted = [sums.fit() for sums in moments]
+
     def measure(graph: Graph, _: Classifier) -> Tensor:
-        distances = [
-            m.add_distance(graph, layer.add_nodes(graph))
-            for layer, m in zip(layers, moments, strict=True)
-        ]
-        return graph.op("MatMul", graph.op("Concat", *distances, axis=1), averages)
+        return graph.op("MatMul", _add_distances(graph, layers, fitted), averages)
 
     return Probe(SIGNAL, ("features_early", "features_late")[-len(halves) :], measure)

@@ -3,19 +3,28 @@
 An attack of least distortion stops just past the decision boundary, where they nearly tie.
 """
 
+import math
+
 from edgeguard.card import Signal
 from edgeguard_export.classifier import Classifier
 from edgeguard_export.graph import Graph
 from edgeguard_export.signals.base import GAP, Vote, Voter
 
 SIGNAL = Signal("gap", "the two likeliest classes nearly tie")
+NARROWEST = 1e-6
 
 
-def gap_vote(slope: float = 1.0, at_tie: float = 0.0) -> Voter:
-    """By default the vote is −gap, so that a threshold on it is the paper's T, negated."""
+def gap_vote(graph: Graph, _: Classifier) -> Vote:
+    """The vote is −gap, so that a threshold on it is the paper's T, negated."""
+    return Vote(graph.op("Neg", graph.op("Unsqueeze", GAP, [1])), (SIGNAL,))
+
+
+def scaled_gap_vote(rare_gap: float) -> Voter:
+    """2 at `rare_gap`, and one more for each gap that is ten times as rare, as the fusion scores."""
 
     def add(graph: Graph, _: Classifier) -> Vote:
-        lead = graph.op("Mul", graph.op("Unsqueeze", GAP, [1]), slope)
-        return Vote(graph.op("Sub", at_tie, lead), (SIGNAL,))
+        gap = graph.op("Add", graph.op("Unsqueeze", GAP, [1]), rare_gap * NARROWEST)
+        falling = graph.op("Mul", graph.op("Log", gap), 1 / math.log(10))
+        return Vote(graph.op("Sub", 2 + math.log10(rare_gap), falling), (SIGNAL,))
 
     return add

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from edgeguard.card import Signal
 from edgeguard_export.classifier import PIXELS, Classifier
 from edgeguard_export.graph import Graph, Tensor
-from edgeguard_export.signals.base import GAP, Probe, chosen_margin
+from edgeguard_export.signals.base import GAP, Probe, chosen_margin, logits_of_copy
 
 SIGNAL = Signal("smoothing", "the answer does not survive a light smoothing")
 BRIGHTNESS_TAPS = np.array([0, 0, 1, 1, 0, 0]) / 2
@@ -24,16 +24,17 @@ def _kernel(channels: int) -> NDArray[np.float64]:
     return np.sum([np.multiply.outer(mix, np.outer(taps, taps)) for mix, taps in parts], axis=0)
 
 
+def _smoothed(graph: Graph, classifier: Classifier) -> Tensor:
+    planes = graph.op("Transpose", PIXELS, perm=[0, 3, 1, 2])
+    padded = graph.op("Pad", planes, [0, 0, 2, 2, 0, 0, 3, 3], mode="edge")
+    smoothed = graph.op("Conv", padded, _kernel(classifier.card.input.channels))
+    return graph.op("Transpose", smoothed, perm=[0, 2, 3, 1])
+
+
 def _measure(graph: Graph, classifier: Classifier) -> Tensor:
-    padded = graph.op("Pad", PIXELS, [0, 2, 2, 0, 0, 3, 3, 0], mode="edge")
-    planes = graph.op("Transpose", padded, perm=[0, 3, 1, 2])
-    smoothed = graph.op("Conv", planes, _kernel(classifier.card.input.channels))
-    logits = graph.inline(
-        classifier.model, graph.op("Transpose", smoothed, perm=[0, 2, 3, 1]), "smoothed/"
-    )
-    margin = chosen_margin(graph, logits, len(classifier.card.labels))
+    margin = chosen_margin(graph, logits_of_copy(SIGNAL), len(classifier.card.labels))
     fall = graph.op("Sub", graph.op("Unsqueeze", GAP, [1]), margin)
     return graph.op("Concat", graph.op("Neg", margin), fall, axis=1)
 
 
-SMOOTHING = Probe(SIGNAL, ("smoothing_doubt", "smoothing_fall"), _measure)
+SMOOTHING = Probe(SIGNAL, ("smoothing_doubt", "smoothing_fall"), _measure, _smoothed)

@@ -28,13 +28,14 @@ class GuardedVictim(Victim):
 
     @cached_property
     def gap_needed(self) -> float:
-        """The first vote of every guard falls in a straight line as the gap grows."""
+        """The first vote of every guard falls as the gap grows."""
         vote = next(node for node in self.guard.model.graph.node if VOTES in node.output).input[0]
         session = open_session(
             extract(self.guard.model, [batched(GAP)], [untyped(vote)]).SerializeToString()
         )
-        at_0, at_1 = run(session, None, {GAP: np.array([0, 1], np.float32)})[0].ravel()
-        return max(0.0, float((at_0 - self._threshold + 2 * SAFETY) / (at_0 - at_1)))
+        gaps = np.geomspace(1e-5, 1e4, 100_000, dtype=np.float32)
+        passing = run(session, None, {GAP: gaps})[0].ravel() < self._threshold - 2 * SAFETY
+        return float(gaps[passing.argmax()])
 
     @cached_property
     def _guarded_network(self) -> Callable[..., list[tf.Tensor]]:

@@ -1,19 +1,17 @@
 """Running an ONNX graph as TensorFlow operations, so that it can be differentiated."""
 
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import tensorflow as tf
 
 from edgeguard.errors import ModelError, first_line
-from edgeguard.session import FATAL_ONLY, Session, run
+from edgeguard.session import open_session, run
 from edgeguard_export.conversion import probe_images
 from edgeguard_export.graph import all_nodes, dimensions
+from edgeguard_export.tuning import folded
 from edgeguard_train.onnx_gradients.executor import OPERATORS, compile_graph
 
 TOLERANCE = 2e-3
@@ -29,7 +27,7 @@ class NoGradientError(ModelError):
 def differentiable(model: onnx.ModelProto) -> Callable[..., list[tf.Tensor]]:
     """`model` as a function, checked against onnxruntime. It takes pixels, then any class ids."""
     tf.config.experimental.enable_tensor_float_32_execution(False)
-    simplified, session = _simplify(model)
+    simplified = onnx.shape_inference.infer_shapes(folded(model), data_prop=True)
     nodes = list(all_nodes(simplified.graph.node))
     if unknown := sorted({node.op_type for node in nodes} - set(OPERATORS)):
         raise NoGradientError(f"edgeguard has no gradient for {', '.join(unknown)}")
@@ -45,26 +43,13 @@ def differentiable(model: onnx.ModelProto) -> Callable[..., list[tf.Tensor]]:
         weight.data_type == onnx.TensorProto.FLOAT16 for weight in model.graph.initializer
     )
     expected = run(
-        session,
+        open_session(model.SerializeToString(), "cpu"),
         None,
         {value.name: probe for value, probe in zip(model.graph.input, probes, strict=True)},
     )
     for ours, theirs in zip(outputs, expected, strict=True):
         _compare(ours.numpy(), theirs, COARSE_TOLERANCE if coarse else TOLERANCE)
     return function
-
-
-def _simplify(model: onnx.ModelProto) -> tuple[onnx.ModelProto, Session]:
-    """Have onnxruntime fold constants and batch normalisation, keeping to standard ONNX."""
-    options = onnxruntime.SessionOptions()
-    options.log_severity_level = FATAL_ONLY
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.add_session_config_entry("session.disable_quant_qdq", "1")
-    with tempfile.TemporaryDirectory() as scratch:
-        options.optimized_model_filepath = str(Path(scratch, "model.onnx"))
-        session = Session(model.SerializeToString(), options, providers=["CPUExecutionProvider"])
-        simplified = onnx.load(options.optimized_model_filepath)
-    return onnx.shape_inference.infer_shapes(simplified, data_prop=True), session
 
 
 def _compare(ours: Any, theirs: Any, tolerance: float) -> None:

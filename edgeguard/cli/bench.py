@@ -1,0 +1,47 @@
+"""`edgeguard bench`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import typer
+
+from edgeguard import images
+from edgeguard.card import DEFAULT_GUARD, find_model
+from edgeguard.cli import options
+from edgeguard.cli.output import say, say_json
+from edgeguard.runtime import Runtime
+
+COLUMNS = {"p50_ms": "median", "p90_ms": "90%", "p99_ms": "99%", "bare_p50_ms": "bare"}
+
+
+def bench(
+    guard: options.GuardArgument = DEFAULT_GUARD,
+    batch: Annotated[
+        list[int] | None,
+        typer.Option(min=1, max=4096, help="Crops at once; by default 1 and 8. May be repeated."),
+    ] = None,
+    frame: Annotated[
+        Path | None, typer.Option(help="A picture from your camera, in place of a made-up one.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0.01, max=600, help="For each row.")] = 1.5,
+    provider: options.Provider = "auto",
+    threads: options.Threads = None,
+    json: options.Json = False,
+) -> None:
+    """Time a guard on this box, beside its bare classifier."""
+    from edgeguard import timing
+
+    runtime = Runtime(guard, provider=provider, threads=threads)
+    picture = frame and cv2.cvtColor(images.read_image(frame), cv2.COLOR_RGB2BGR)
+    if not json:
+        kind = f"{runtime.card.guard}{', 8-bit' * runtime.card.int8}"
+        say(f"{guard} ({kind}) on {runtime.provider}, in milliseconds")
+        say(f"{'':36}{''.join(f'{title:>9}' for title in COLUMNS.values())}   guard's cost")
+    for row in timing.bench(runtime, find_model(guard), batch or (1, 8), seconds, picture):
+        if json:
+            say_json({"event": "bench", "provider": runtime.provider, **row})
+        else:
+            times = "".join(f"{row[key]:9.3f}" for key in COLUMNS if row[key] is not None)
+            cost = f"   {row['cost']:.2f} × bare" if row["cost"] else ""
+            say(f"{row['case']:36}{times}{cost}")

@@ -1,0 +1,179 @@
+"""Random training examples for the locator's two networks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeguard.boxes import Boxes, centres, from_centres, sizes
+from edgeguard.locators.signs import STRIDE, TYPICAL_SIDE, close_up, halve, proposer_input
+from edgeguard.resize import Pixels, resize
+from edgeguard_train.attacks.base import to_pixels
+from edgeguard_train.augment import Augmentation
+from edgeguard_train.locator.scenes import Scene
+
+VIEW = 48
+SMALLEST, LARGEST = 7.0, 19.0
+"""The sides of the signs that the proposer must find. Levels of the pyramid overlap a little."""
+LEVELS = 6
+NO_SIGN = -1
+SIGN_SHARE_OF_CROP = 0.76
+TAMPERED = 0.25
+LIGHT = Augmentation(light=0.5, blur=0.2)
+TURNED = Augmentation(degrees=6, skew=0.04)
+
+_from_centre = np.abs(np.linspace(-1, 1, 32, dtype=np.float32))
+_FEATHER = ((1 - (_from_centre[:, None] ** 4 + _from_centre**4) ** 0.25) / 0.16).clip(0, 1)
+
+Random = np.random.Generator
+
+
+class Examples:
+    def __init__(self, scenes: Sequence[Scene], signs: Pixels, labels: NDArray[Any]) -> None:
+        self._scenes, self._signs, self._labels = scenes, signs, labels
+        self._pyramids = [[scene.image] for scene in scenes]
+        for pyramid in self._pyramids:
+            while len(pyramid) < LEVELS:
+                pyramid.append(halve(pyramid[-1]))
+        self._real = [(n, k) for n, scene in enumerate(scenes) for k in range(len(scene.boxes))]
+        # Rare classes are drawn more often than they occur.
+        self._sign_odds = np.cumsum(np.bincount(labels)[labels] ** -0.5)
+
+    def views(self, count: int, random: Random) -> tuple[NDArray[Any], ...]:
+        """For the proposer: pieces of scenes, and for each cell what `_targets` says."""
+        views, boxes = zip(*(self._view(random) for _ in range(count)), strict=True)
+        lit = to_pixels(LIGHT(np.array(views), random))
+        inputs = proposer_input(lit.reshape(-1, VIEW, 3), bgr=False).reshape(count, VIEW, VIEW, 4)
+        targets = zip(*map(_targets, boxes), strict=True)
+        return inputs.astype(np.float32), *(np.array(each, np.float32) for each in targets)
+
+    def close_ups(
+        self, count: int, mistakes: NDArray[Any], random: Random
+    ) -> tuple[NDArray[Any], ...]:
+        """For the verifier: close-ups, their classes, and how each box should move.
+
+        `mistakes` has a scene's number and a box for each thing that is proposed and is no sign.
+        """
+        images, labels, moves = [], [], []
+        for kind in random.random(count):
+            if kind < 0.55:
+                # Cubed, so that the most convincing mistakes, which come first, are seen most.
+                number, *corners = mistakes[int(len(mistakes) * random.random() ** 3)]
+                frame, box, label = self._scenes[int(number)].image, np.array(corners), NO_SIGN
+            elif kind < 0.72:
+                number, index = self._real[random.integers(len(self._real))]
+                scene = self._scenes[number]
+                frame, box, label = scene.image, scene.boxes[index], scene.labels[index]
+            else:
+                frame, box, label = self._pasted_close_up(random)
+            spread = random.choice([0.03, 0.1])
+            size = sizes(box) * np.exp(spread * (random.normal(0, 1.2) + random.normal(0, 0.6, 2)))
+            centre = centres(box) + size * random.normal(0, spread, 2)
+            image = close_up(frame, from_centres(centre, size), bgr=False)
+            image = (image[:, ::-1] if label == NO_SIGN and random.random() < 0.5 else image).copy()
+            if random.random() < TAMPERED:
+                _tamper(image, np.array([6.0, 6, 26, 26]), random)
+            images.append(image)
+            labels.append(label)
+            moves.append([*(centres(box) - centre) / size, *np.log(sizes(box) / size)])
+        return 255 * LIGHT(np.array(images), random), np.array(labels), np.array(moves, np.float32)
+
+    def _view(self, random: Random) -> tuple[Pixels, Boxes]:
+        if random.random() < 0.25:
+            number, index = self._real[random.integers(len(self._real))]
+            box = self._scenes[number].boxes[index]
+            zoom = min(1, _sign_side(random) / sizes(box).mean())
+            centre = centres(box) + random.uniform(-0.45, 0.45, 2) * VIEW / zoom
+        else:
+            number, zoom, centre = self._anywhere(random)
+        view, boxes = self._cut(number, zoom, centre, random)
+        if random.random() < 0.6:
+            size = _sign_side(random) * np.exp(random.normal(0, 0.05, 2))
+            place = random.uniform(size * 0.7, VIEW - size * 0.7)
+            if (np.abs(centres(boxes) - place) > (sizes(boxes) + size) * 0.7).any(axis=1).all():
+                piece, label = self._piece(random)
+                box = _paste(view, piece, place, size)
+                boxes = boxes if label == NO_SIGN else np.vstack([boxes, box])
+        for box in boxes:
+            if random.random() < TAMPERED and box.min() >= 0 and box.max() <= VIEW:
+                _tamper(view, box, random)
+        return view, boxes
+
+    def _anywhere(self, random: Random) -> tuple[int, float, NDArray[Any]]:
+        number = int(random.integers(len(self._scenes)))
+        zoom = 0.7 * 2 ** -min(random.exponential(1.0), 4)
+        return number, zoom, random.random(2) * self._scenes[number].image.shape[1::-1]
+
+    def _cut(
+        self, number: int, zoom: float, centre: NDArray[Any], random: Random
+    ) -> tuple[Pixels, Boxes]:
+        level = int(np.clip(0.3 - np.log2(zoom), 0, LEVELS - 1))
+        scale = zoom * np.array([random.choice([-1, 1]), 1])
+        offset = VIEW / 2 - scale * centre
+        on_level = scale * 2**level
+        matrix = np.column_stack([np.diag(on_level), offset + (on_level - 1) / 2])
+        view = cv2.warpAffine(self._pyramids[number][level], matrix, (VIEW, VIEW))
+        boxes = self._scenes[number].boxes
+        return view, from_centres(scale * centres(boxes) + offset, zoom * sizes(boxes))
+
+    def _piece(self, random: Random) -> tuple[Pixels, int]:
+        """Mostly a sign. The rest keep the networks from learning what pasting looks like."""
+        if random.random() < 0.15:
+            view, boxes = self._cut(*self._anywhere(random), random)
+            if not (np.abs(centres(boxes) - VIEW / 2) < VIEW).all(axis=1).any():
+                return view[8:40, 8:40], NO_SIGN
+        index = np.searchsorted(self._sign_odds, random.random() * self._sign_odds[-1])
+        return to_pixels(TURNED(self._signs[index][None], random)[0]), self._labels[index]
+
+    def _pasted_close_up(self, random: Random) -> tuple[Pixels, Boxes, int]:
+        view, _ = self._cut(*self._anywhere(random), random)
+        piece, label = self._piece(random)
+        size = random.uniform(15, 27) * np.exp(random.normal(0, 0.05, 2))
+        return view, _paste(view, piece, np.full(2, VIEW / 2), size), label
+
+
+def _sign_side(random: Random) -> float:
+    return SMALLEST * (LARGEST / SMALLEST) ** random.random()
+
+
+def _paste(view: Pixels, piece: Pixels, centre: NDArray[Any], size: NDArray[Any]) -> Boxes:
+    """Blend in a crop so that its sign has about `size`, and return the sign's box."""
+    whole = np.round(size / SIGN_SHARE_OF_CROP).astype(int)
+    corner = np.round(centre - whole / 2).astype(int).clip(0, VIEW - whole)
+    (left, top), (width, height) = corner, whole.tolist()
+    behind = view[top : top + height, left : left + width]
+    piece, cover = resize(piece, height, width), cv2.resize(_FEATHER, (width, height))[..., None]
+    light = np.clip((behind.mean() + 5) / (piece.mean() + 5), 0.3, 3) ** 0.5
+    behind[:] = (cover * light * piece + (1 - cover) * behind).clip(0, 255)
+    return from_centres(corner + whole / 2, whole * SIGN_SHARE_OF_CROP)
+
+
+def _tamper(image: Pixels, box: Boxes, random: Random) -> None:
+    """Put something like an adversarial patch on `box`."""
+    side = max(2, round(sizes(box).mean() * random.uniform(0.25, 0.5)))
+    left, top = np.round(box[:2] + random.random(2) * (sizes(box) - side)).astype(int).clip(0)
+    grain = random.integers(3, 11)
+    colours = random.normal(0.5, 0.6, (grain, grain, 3)).clip(0, 1)
+    light = 255 if random.random() < 0.6 else image.max()
+    behind = image[top : top + side, left : left + side]
+    behind[:] = resize((light * colours).astype(np.uint8), *behind.shape[:2])
+
+
+def _targets(boxes: Boxes) -> tuple[NDArray[Any], ...]:
+    """For each cell: whether it is a sign's centre, whether that counts, and the box's place."""
+    along = np.arange(0, VIEW, STRIDE) + 0.5
+    cells = np.dstack(np.meshgrid(along, along))
+    centred, counts = np.zeros(cells.shape[:2], bool), np.ones(cells.shape[:2], bool)
+    moves = np.zeros((*cells.shape[:2], 4))
+    for centre, size in zip(centres(boxes), sizes(boxes), strict=True):
+        side, distance = size.mean(), np.abs(cells - centre).max(axis=2)
+        if 0.6 * SMALLEST < side < 1.5 * LARGEST:
+            counts &= distance > max(STRIDE, 0.4 * side)
+        if 0.95 * SMALLEST < side < 1.05 * LARGEST:
+            own = distance <= max(0.6 * STRIDE, 0.18 * side)
+            centred |= own
+            moves[own, :2] = (centre - cells[own]) / TYPICAL_SIDE
+            moves[own, 2:] = np.log(size / TYPICAL_SIDE)
+    return centred, counts | centred, moves

@@ -1,0 +1,43 @@
+"""GTSDB: road scenes, with a box and a class for each sign."""
+
+import csv
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgeguard import images
+from edgeguard.boxes import Boxes
+from edgeguard.errors import DataError
+from edgeguard.resize import Pixels
+
+FIT, TUNE, REPORT = range(525), range(525, 600), range(600, 750)
+
+
+@dataclass(frozen=True)
+class Scene:
+    image: Pixels
+    """RGB."""
+    boxes: Boxes
+    labels: NDArray[Any]
+
+
+def read_scenes(folder: Path, numbers: range) -> list[Scene]:
+    """From the publisher's layout: numbered pictures beside `gt.txt`."""
+    files = {
+        int(file.stem): file
+        for file in folder.iterdir()
+        if file.stem.isdecimal() and file.suffix.lower() in images.SUFFIXES
+    }
+    if not (folder / "gt.txt").is_file() or not files.keys() >= set(numbers):
+        raise DataError(f"{folder} must hold GTSDB's gt.txt and its scenes up to {numbers[-1]}")
+    rows = csv.reader((folder / "gt.txt").read_text().split(), delimiter=";")
+    signs = np.array([[Path(name).stem, *fields] for name, *fields in rows], int)
+    signs[:, 3:5] += 1  # the file names a box's last pixel, not its edge
+    scenes = []
+    for number in numbers:
+        own = signs[signs[:, 0] == number]
+        scenes.append(Scene(images.read_image(files[number]), own[:, 1:5].astype(float), own[:, 5]))
+    return scenes
