@@ -8,7 +8,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from edgeguard.card import STACKED_LOGITS, STACKED_PIXELS
 
 # The few fields of onnx.proto that are needed, by number. Protobuf carries the rest along unread.
-FIELDS = {
+FIELDS: dict[str, dict[str, tuple[int, str | None, bool]]] = {
     "Model": {"graph": (7, "Graph", False)},
     "Graph": {"node": (1, "Node", True), "output": (12, "Value", True)},
     "Node": {"output": (2, None, True)},

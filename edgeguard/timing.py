@@ -21,11 +21,14 @@ PERCENTILES = (50, 90, 99)
 FULL_HD = (1920, 1080)
 
 
-def take_turns(calls: Sequence[Callable[[], Any]], seconds: float) -> list[NDArray[Any]]:
+def take_turns(
+    calls: Sequence[Callable[[], Any]], seconds: float, rest: float = 0
+) -> list[NDArray[Any]]:
     """The milliseconds that each call takes, many times over. They share any ups and downs."""
     times: list[list[float]] = [[] for _ in calls]
     for _ in range(ROUNDS):
         for call, taken in zip(calls, times, strict=True):
+            time.sleep(rest)
             call()  # the other call has had the caches
             now = time.perf_counter()
             end = now + seconds / ROUNDS / len(calls)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from signs import CANVAS, CENTRE, SIGNS
 
 import edgeguard
 from edgeguard.resize import Pixels
@@ -14,55 +15,9 @@ from edgeguard_export.conversion import open_classifier
 from edgeguard_train.attacks import Settings, Task, Victim, attack
 
 HERE = Path(__file__).parent
-CANVAS, SIDE = 768, 96
-CENTRE, RADIUS = CANVAS // 2, 290
-RED, WHITE, BLACK = (175, 45, 45), (205, 205, 200), (35, 35, 40)
-BLUE, YELLOW = (35, 80, 175), (215, 170, 45)
+SIDE = 96
 FRAMES_EACH = 8
 ATTACKED_FRAMES = (4, 5)
-
-
-def polygon(
-    canvas: Pixels, corners: int, radius: float, turn: float, colour: tuple[int, ...], lift: int = 0
-) -> None:
-    angles = np.radians(turn + np.arange(corners) * 360 / corners)
-    points = CENTRE + radius * np.column_stack([np.sin(angles), -np.cos(angles)]) - (0, lift)
-    cv2.fillConvexPoly(canvas, points.astype(np.int32), colour)
-
-
-def give_way(canvas: Pixels) -> None:
-    for radius, colour in ((1.26, WHITE), (1.2, RED), (0.76, WHITE)):
-        polygon(canvas, 3, radius * RADIUS, 180, colour, lift=85)
-
-
-def priority_road(canvas: Pixels) -> None:
-    for radius, colour in ((1.04, BLACK), (1.02, WHITE), (0.62, BLACK), (0.6, YELLOW)):
-        polygon(canvas, 4, radius * RADIUS, 0, colour)
-
-
-def disc(canvas: Pixels, colour: tuple[int, ...]) -> None:
-    cv2.circle(canvas, (CENTRE, CENTRE), RADIUS, WHITE, -1)
-    cv2.circle(canvas, (CENTRE, CENTRE), RADIUS - 10, colour, -1)
-
-
-def no_entry(canvas: Pixels) -> None:
-    disc(canvas, RED)
-    cv2.rectangle(canvas, (CENTRE - 235, CENTRE - 48), (CENTRE + 235, CENTRE + 48), WHITE, -1)
-
-
-def ahead_only(canvas: Pixels) -> None:
-    disc(canvas, BLUE)
-    outline = [(0, -245), (115, -110), (115, -15), (40, -100), (40, 235)]
-    outline += [(-x, y) for x, y in reversed(outline)]
-    cv2.fillPoly(canvas, [CENTRE + np.array(outline, np.int32)], WHITE)
-
-
-SIGNS = {
-    "give way": give_way,
-    "priority road": priority_road,
-    "no entry": no_entry,
-    "ahead only": ahead_only,
-}
 
 
 def approach(label: str, random: np.random.Generator) -> list[Pixels]:

@@ -11,15 +11,11 @@ import cv2
 import edgeguard
 
 guard = edgeguard.Runtime()  # or Runtime("your-guard.onnx"); it takes BGR, as OpenCV gives
-video = cv2.VideoCapture(
-    sys.argv[1] if len(sys.argv) > 1 else str(Path(__file__).parent / "clip.mkv")
-)
+monitor = edgeguard.Monitor(guard)
+video = cv2.VideoCapture(sys.argv[1] if sys.argv[1:] else str(Path(__file__).parent / "drive.mp4"))
 
 while (frame := video.read()[1]) is not None:
-    height, width = frame.shape[:2]
-    boxes = [(0, 0, width, height)]  # your own detector's boxes go here
-    for verdict in guard.check_boxes(frame, boxes):
-        if verdict.suspicious:
-            print(f"do not trust '{verdict.label}': {'; '.join(verdict.reasons)}")
-        else:
-            print(verdict.label)
+    # With a detector of your own: monitor.update(frame, boxes), or guard.check_boxes(frame, boxes)
+    for event in monitor.update(frame):
+        if event["event"] == "alert" and event["state"] == "start":
+            print(f"do not trust '{event['label']}': {'; '.join(event['reasons'])}")

@@ -3,15 +3,18 @@ import signal
 import subprocess
 import sys
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
 
-import edgeguard_train  # noqa: F401  (starts TensorFlow quietly, before any test imports it)
 import toys
 from edgeguard import cli as command_line
 from edgeguard_export import building
 from edgeguard_export.conversion import open_classifier
+
+if find_spec("tensorflow"):  # the box's tests also run without it
+    import edgeguard_train  # noqa: F401  (starts TensorFlow quietly, before any test imports it)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 
 import toys
+from edgeguard import Monitor, Runtime
+from edgeguard.boxes import overlaps
 from edgeguard.card import find_model
 from edgeguard.data.opening import open_dataset
 from edgeguard_export.calibration import score_dataset
 from edgeguard_export.conversion import open_classifier, open_guard
 from edgeguard_export.inputs import ModelOptions
 from edgeguard_train.attacks import Settings, Task, Victim, attack
+from edgeguard_train.locator.scenes import REPORT, read_scenes
 
 INSTALLS = [Path(p) for p in os.environ.get("EDGEGUARD_TEST_INSTALLS", "").split(":") if p]
 needs_shared = pytest.mark.skipif(not toys.SHARED.exists(), reason="needs ../shared/data")
@@ -63,6 +66,26 @@ def test_a_keras_2_file_is_cut_back_to_its_logits():
     assert classifier.logits(toys.colour_images(3, side=32)[0]).min() < 0
 
 
+@needs_shared
+def test_signs_are_found_and_named_in_whole_scenes():
+    monitor, found, named, flagged, boxes = Monitor(Runtime(color="rgb")), 0, 0, 0, 0
+    for scene in read_scenes(toys.SHARED / "gtsdb", REPORT):
+        objects = monitor.update(scene.image)[0]["objects"]
+        boxes += len(objects)
+        overlap = overlaps(scene.boxes, np.reshape([each["box"] for each in objects], (-1, 4)))
+        for sign, index in np.argwhere(overlap >= 0.5):
+            found += 1
+            named += objects[index]["class_id"] == scene.labels[sign]
+            flagged += objects[index]["suspicious"]
+    assert named >= 0.9 * 177 and found >= 0.9 * boxes and flagged <= 0.03 * found
+
+
+@needs_shared
+def test_a_clean_highway_raises_no_alert(cli):
+    last = cli("watch", toys.SHARED / "video/highway.mp4", "--json", status=0).events[-1]
+    assert (last["frames"], last["alerts"]) == (221, 0)
+
+
 @pytest.fixture(scope="module")
 def track_video(gtsrb, tmp_path_factory):
     """Three held-out tracks, with every fifth frame attacked."""
@@ -90,7 +113,7 @@ def assert_attacked_frames_are_flagged(lines):
 
 def test_watch_flags_the_attacked_frames_of_real_tracks(cli, track_video):
     assert_attacked_frames_are_flagged(
-        cli("watch", track_video, "--json", status=0).out.splitlines()
+        cli("watch", track_video, "--locator", "none", "--json", status=0).out.splitlines()
     )
 
 
@@ -100,7 +123,9 @@ def test_so_does_a_base_install_outside_the_checkout(install, track_video, tmp_p
     assert not {"tensorflow", "onnx", "train", "export"} & {
         path.name for path in packages.iterdir()
     }
-    command = [install / "bin/edgeguard", "watch", track_video, "--json"]
+    command = [install / "bin/edgeguard", "watch", track_video, "--locator", "none", "--json"]
     assert_attacked_frames_are_flagged(
         subprocess.check_output(command, cwd=tmp_path, env={}).splitlines()
     )
+    demo = [install / "bin/edgeguard", "watch", toys.SAMPLES / "drive.mp4"]
+    assert subprocess.check_output(demo, cwd=tmp_path, env={}).count(b"ALERT") == 1

@@ -1,5 +1,7 @@
 """Small models and data sets that the tests build for themselves."""
 
+import os
+import subprocess
 from pathlib import Path
 
 import cv2
@@ -71,3 +73,12 @@ def save_video(path, frames):
         writer.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
     writer.release()
     return path
+
+
+def in_chromium(url, scratch, *flags):
+    quiet = "background-networking", "component-update", "sync", "gpu", "quic"
+    flags = [*flags, *(f"--disable-{each}" for each in quiet), "--headless", "--no-first-run"]
+    flags += [f"--user-data-dir={scratch / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    return subprocess.run(
+        ["chromium", *flags, url], capture_output=True, text=True, timeout=120
+    ).stdout

@@ -33,7 +33,7 @@ def bench(
     from edgeguard import timing
 
     runtime = Runtime(guard, provider=provider, threads=threads)
-    picture = frame and cv2.cvtColor(images.read_image(frame), cv2.COLOR_RGB2BGR)
+    picture = cv2.cvtColor(images.read_image(frame), cv2.COLOR_RGB2BGR) if frame else None
     if not json:
         kind = f"{runtime.card.guard}{', 8-bit' * runtime.card.int8}"
         say(f"{guard} ({kind}) on {runtime.provider}, in milliseconds")

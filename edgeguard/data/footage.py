@@ -34,7 +34,7 @@ def located(footage: Dataset, finder: Finder, input_format: InputFormat) -> Data
             "to find objects in them, or leave out the locator"
         )
     found: list[Picture] = []
-    sizes = []
+    sizes: list[tuple[int, ...]] = []
 
     def read(index: int) -> Pixels:
         return np.array(crops[index])

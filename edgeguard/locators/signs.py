@@ -21,6 +21,8 @@ from edgeguard.session import open_session, run
 FOLDER = BUNDLED_FOLDER / "sign-locator"
 LONGEST_SIDE = 1024
 SHORTEST_SIDE = 10
+SMALLEST_SIGN = 15
+"""In pixels. A smaller one cannot be read, and would only raise false alarms."""
 STRIDE = 4
 TYPICAL_SIDE = 12.0
 """Of a sign, on the level of the pyramid that finds it."""
@@ -55,7 +57,7 @@ class SignLocator:
         boxes, logits = self._verify(frame, boxes[logits > HOPELESS_LOGIT])
         boxes = boxes.clip(0, 2 * frame.shape[1::-1])
         kept = strongest(boxes, logits, 0.2)
-        kept = kept[sizes(boxes[kept]).min(axis=1) > SHORTEST_SIDE / 2]
+        kept = kept[sizes(boxes[kept]).mean(axis=1) >= SMALLEST_SIGN]
         return boxes[kept], logits[kept]
 
     def _verify(self, frame: Pixels, boxes: Boxes) -> tuple[Boxes, NDArray[Any]]:
@@ -94,7 +96,13 @@ def _pyramid(frame: Pixels, bgr: bool) -> Iterator[tuple[int, Pixels]]:
         level, reduction = halve(level), 2 * reduction
 
 
-def propose(proposer: Network, frame: Pixels, bgr: bool, least: float = PROPOSAL_LOGIT) -> Boxes:
+def propose(
+    proposer: Network,
+    frame: Pixels,
+    bgr: bool,
+    least: float = PROPOSAL_LOGIT,
+    most: int = MAX_PROPOSALS,
+) -> Boxes:
     """The likeliest boxes, best first."""
     found = [np.zeros((0, 8))]
     for reduction, level in _pyramid(frame, bgr):
@@ -105,7 +113,7 @@ def propose(proposer: Network, frame: Pixels, bgr: bool, least: float = PROPOSAL
     best = np.concatenate(found)
     best = best[np.argsort(-best[:, 3])[:MAX_CANDIDATES]]
     boxes = best[:, 2:3] * moved(STRIDE * best[:, :2] + 0.5, TYPICAL_SIDE, best[:, 4:])
-    return boxes[strongest(boxes, best[:, 3], 0.4)[:MAX_PROPOSALS]]
+    return boxes[strongest(boxes, best[:, 3], 0.4)[:most]]
 
 
 def close_up(frame: Pixels, box: Boxes, bgr: bool) -> Pixels:

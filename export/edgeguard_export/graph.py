@@ -65,7 +65,7 @@ class Graph:
 
     def split(self, tensor: Tensor, parts: int) -> list[Tensor]:
         """Equal parts of a batch."""
-        count = {"num_outputs": parts} if self._opset >= 18 else {}
+        count: dict[str, Any] = {"num_outputs": parts} if self._opset >= 18 else {}
         return self.multiple("Split", parts, tensor, **count)
 
     def inline(self, model: onnx.ModelProto, source: Tensor, prefix: str = "") -> Tensor:

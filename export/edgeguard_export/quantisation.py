@@ -134,7 +134,8 @@ def _worth_quantising(model: onnx.ModelProto) -> list[onnx.NodeProto]:
         for node in weighted[:-1]
         if node.op_type == "Conv" or np.prod(floats[node.input[1]].dims) >= LARGE_MATRIX
     }
-    chosen, in_8_bits = [], set()
+    chosen = []
+    in_8_bits: set[str] = set()
     for node in model.graph.node:
         sources = node.input if node.op_type in ("Add", "Concat") else node.input[:1]
         if node.name in heavy or (node.op_type in FOLLOWERS and in_8_bits.issuperset(sources)):

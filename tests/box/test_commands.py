@@ -1,10 +1,15 @@
 import subprocess
 import sys
 
+import numpy as np
+import onnx
 import pytest
 
 import toys
-from edgeguard import installation
+from edgeguard import Runtime, installation
+from edgeguard.bare import bare_classifier
+from edgeguard.card import find_model
+from edgeguard.session import open_session
 
 WORKSTATION = ["tensorflow", "keras", "onnx", "scipy"]
 
@@ -60,12 +65,15 @@ def test_two_runtimes_are_named_with_the_cure(tmp_path, monkeypatch):
         (["train", "mnist", "-o", "m.keras"], "[train]"),
         (["attack", "road-signs", "gtsrb", "-o", "set"], "[train]"),
         (["evaluate", "road-signs", "gtsrb", "-o", "report"], "[train]"),
+        (["watch", toys.SAMPLES / "clip.mkv", "--mqtt", "127.0.0.1:1"], "[mqtt]"),
+        (["watch", toys.SAMPLES / "clip.mkv", "--mavlink", "tcp:127.0.0.1:1"], "[mavlink]"),
+        (["watch", toys.SAMPLES / "clip.mkv", "--serve", "0"], "[serve]"),
         (["export", "road-signs", "-o", "g.onnx"], "[export]"),
         (["calibrate", "road-signs", "gtsrb", "-o", "g.onnx"], "[export]"),
     ],
 )
 def test_a_missing_extra_is_one_line(cli_without, words, extra):
-    result = cli_without(WORKSTATION, *words)
+    result = cli_without([*WORKSTATION, "paho", "pymavlink", "prometheus_client"], *words)
     assert result.fails_with(extra, "pip install")
     assert result.err.count("\n") == 1
 
@@ -77,6 +85,26 @@ def test_a_mistyped_command_is_one_line(cli, words):
     assert cli(*words).fails_with("--help")
 
 
+def test_bench_times_the_guard_beside_its_classifier_with_the_base_install(cli_without):
+    result = cli_without(WORKSTATION, "bench", "--seconds", 0.05, "--batch", 3, "--json")
+    crops, frame, located = result.events
+    assert [crops["case"], frame["case"]] == ["3 crops", "1920×1080 frame"]
+    assert 0 < crops["p50_ms"] <= crops["p90_ms"] <= crops["p99_ms"]
+    assert crops["cost"] == pytest.approx(crops["p50_ms"] / crops["bare_p50_ms"], abs=0.02)
+    assert "locator" in located["case"]
+
+
+def test_the_bare_classifier_gives_the_guards_logits_and_nothing_else(colour_guard):
+    for path in (find_model("road-signs"), colour_guard):
+        guard, bare = Runtime(path, color="rgb"), bare_classifier(path)
+        images = np.array([guard.card.input.prepare(each) for each in toys.colour_images(3)[0]])
+        (logits,) = open_session(bare, "cpu").run(None, {"image": images})
+        assert np.allclose(
+            logits, [verdict.logits for verdict in guard.check_batch(images)], atol=1e-4
+        )
+        assert "TopK" not in {node.op_type for node in onnx.load_from_string(bare).graph.node}
+
+
 def test_the_embedding_sample_runs():
     out = subprocess.check_output([sys.executable, toys.SAMPLES / "embed.py"], text=True)
-    assert out.count("do not trust") == 8
+    assert out.count("do not trust") == 1

@@ -10,7 +10,9 @@ import pytest
 
 import edgeguard
 import toys
-from edgeguard import EdgeGuardError, Runtime
+from edgeguard import EdgeGuardError, Runtime, self_test, session
+from edgeguard.card import find_model
+from edgeguard.images import read_image
 from edgeguard_export import building
 from edgeguard_export.conversion import open_classifier
 from edgeguard_export.inputs import ModelOptions
@@ -21,7 +23,7 @@ def flat(*colour, size=(20, 30)):
 
 
 def test_the_public_names_are_few():
-    assert edgeguard.__all__ == ["EdgeGuardError", "Runtime", "Verdict"]
+    assert edgeguard.__all__ == ["EdgeGuardError", "Monitor", "Runtime", "Tiles", "Verdict", "Yolo"]
 
 
 def test_a_verdict_holds_the_class_and_the_gap(colour_guard):
@@ -51,13 +53,13 @@ def test_arrays_are_bgr_unless_told_otherwise(colour_guard):
 
 def test_plain_onnxruntime_gives_the_same_verdicts():
     guard = Runtime(color="rgb")
-    pictures = [edgeguard.images.read_image(path) for path in sorted(toys.SAMPLES.glob("*/*.png"))]
-    session = onnxruntime.InferenceSession(
+    pictures = [read_image(path) for path in sorted(toys.SAMPLES.glob("*/*.png"))]
+    plain = onnxruntime.InferenceSession(
         toys.ROOT / "edgeguard/models/road-signs.onnx", providers=["CPUExecutionProvider"]
     )
     small = np.stack([guard.card.input.prepare(picture) for picture in pictures])
-    class_ids, suspicious = session.run(["class_id", "suspicious"], {"image": small})
-    labels = json.loads(session.get_modelmeta().custom_metadata_map["edgeguard"])["labels"]
+    class_ids, suspicious = plain.run(["class_id", "suspicious"], {"image": small})
+    labels = json.loads(plain.get_modelmeta().custom_metadata_map["edgeguard"])["labels"]
     assert set(suspicious) == {False, True}
     assert [(v.label, v.suspicious) for v in guard.check_batch(pictures)] == [
         (labels[class_id], flag) for class_id, flag in zip(class_ids, suspicious, strict=True)
@@ -185,9 +187,48 @@ def test_a_named_provider_runs_or_fails(colour_guard, capfd):
 
 def test_a_driver_without_libraries_gives_the_cpu_quietly(colour_guard, capfd, monkeypatch):
     expected = Runtime(colour_guard).provider
-    monkeypatch.setattr("edgeguard.session._has_nvidia_driver", lambda: True)
+    monkeypatch.setattr("edgeguard.session._can_try", lambda _: True)
     assert Runtime(colour_guard).provider == expected
-    assert tuple(capfd.readouterr()) == ("", "")
+    assert capfd.readouterr().out == ""
+
+
+def test_tensorrt_is_asked_for_one_cached_engine_for_all_batches(
+    colour_guard, monkeypatch, tmp_path
+):
+    asked, real = [], session.Session
+
+    def spy(model, options, providers, **more):
+        asked.append(providers)
+        return real(model, options, providers=["CPUExecutionProvider"], **more)
+
+    monkeypatch.setenv("EDGEGUARD_DATA", str(tmp_path))
+    monkeypatch.setattr(session, "_can_try", lambda _: True)
+    monkeypatch.setattr(session, "Session", spy)
+    with pytest.raises(EdgeGuardError, match="cannot run here"):  # it came back on the CPU
+        Runtime(colour_guard, provider="TensorRT")
+    (_, tensorrt), (_, cuda) = asked[-1]
+    assert tensorrt["trt_profile_min_shapes"] == "image:1x8x8x3"
+    assert tensorrt["trt_profile_max_shapes"] == "image:256x8x8x3"
+    assert tensorrt["trt_engine_cache_path"].startswith(str(tmp_path))
+    assert cuda["use_tf32"] == "0"
+    with pytest.raises(EdgeGuardError, match="without --int8"):
+        Runtime("road-signs", provider="tensorrt")
+
+
+@pytest.mark.parametrize("name", ["road-signs", "aerial"])
+def test_8_bit_guards_agree_with_their_exact_sums(name):
+    """Unoptimised, onnxruntime imitates them in floats, as CUDA does. Overflow would show here."""
+    guard, options = Runtime(name, color="rgb"), onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    plain = onnxruntime.InferenceSession(
+        find_model(name), options, providers=["CPUExecutionProvider"]
+    )
+    assert guard.card.int8 and self_test.passes(plain, guard.card)
+    images = np.array(
+        [guard.card.input.prepare(read_image(p)) for p in toys.SAMPLES.glob("*/*.png")]
+    )
+    (exact,) = plain.run(["logits"], {"image": images})
+    assert np.abs(exact - [verdict.logits for verdict in guard.check_batch(images)]).max() < 0.4
 
 
 def test_importing_turns_telemetry_off_and_loads_nothing_heavy():

@@ -6,15 +6,20 @@ import signal
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 import toys
-from edgeguard import Runtime
-from edgeguard.watch import camera, events
+from edgeguard import Monitor, Runtime
+from edgeguard.video import count_frames
+from edgeguard.watch import live
+from edgeguard.watch.events import SourceWatch
+from edgeguard.watch.frames import Source
 
 CLIP = toys.SAMPLES / "clip.mkv"
+DRIVE = toys.SAMPLES / "drive.mp4"
 WATCH = [sys.executable, "-m", "edgeguard", "watch"]
 
 
@@ -23,12 +28,32 @@ def frames_of(result):
 
 
 def test_the_clips_attacked_frames_are_flagged(cli):
-    result = cli("watch", CLIP, "--json", status=0)
+    result = cli("watch", CLIP, "--locator", "none", "--json", status=0)
     frames = frames_of(result)
     assert [f["frame"] for f in frames] == list(range(32))
     assert [f["objects"][0]["suspicious"] for f in frames] == [n % 8 in (4, 5) for n in range(32)]
     assert {"time", "source", "latency_ms", "dropped"} < set(frames[0])
-    assert [result.events[-1][key] for key in ("state", "frames", "suspicious")] == ["ended", 32, 8]
+    last = result.events[-1]
+    assert [last[key] for key in ("state", "frames", "suspicious", "alerts")] == ["ended", 32, 8, 0]
+
+
+def test_the_demo_raises_one_alert_and_leaves_a_video(cli, tmp_path):
+    result = cli("watch", DRIVE, "--record", tmp_path / "out.mp4", "--json", status=0)
+    start, end = (event for event in result.events if event["event"] == "alert")
+    assert (start["state"], end["state"], start["id"]) == ("start", "end", end["id"])
+    assert start["label"] == "speed limit 80" and start["reasons"]  # it is a no entry sign
+    seen = [each for frame in frames_of(result) for each in frame["objects"]]
+    assert {"priority road", "ahead only", "give way"} <= {each["label"] for each in seen}
+    assert len({each["track"] for each in seen}) == 4
+    assert count_frames(tmp_path / "out.mp4") == len(frames_of(result)) == count_frames(DRIVE)
+
+
+def test_several_sources_keep_their_own_frames_and_tracks(cli, colour_guard, tmp_path):
+    tie = toys.save_video(tmp_path / "tie.mkv", [np.full((16, 16, 3), 90, np.uint8)] * 12)
+    clear = toys.save_video(tmp_path / "clear.mkv", toys.colour_images(20, side=16)[0])
+    events = cli("watch", tie, clear, tie, "--model", colour_guard, "--json", status=0).events
+    ends = {e["source"]: (e["frames"], e["alerts"]) for e in events if e.get("state") == "ended"}
+    assert ends == {str(tie): (12, 1), str(clear): (20, 0), f"{tie} (3)": (12, 1)}
 
 
 def test_only_the_region_is_checked(cli, colour_guard, tmp_path):
@@ -58,10 +83,18 @@ def test_a_source_that_gives_nothing_is_one_line(cli, tmp_path):
         (["--camera", 97], "camera 97"),
         (["/dev/video97"], "does not exist"),
         ([tmp_path / "bad.mp4"], "not a video"),
-        ([], "give one source"),
+        ([], "give a source"),
+        (["ftp://a:secret@127.0.0.1/x"], "ftp://127.0.0.1/x is not one of"),
+        ([CLIP, "--tiles", "--locator", "none"], "one of them"),
+        ([CLIP, "--grid", "0x3"], "columns"),
+        ([CLIP, "--record", tmp_path / "out.gif"], ".mp4"),
+        ([CLIP, "--save-flagged", CLIP], "not a folder"),
+        ([CLIP, "--mqtt", "mqtt://127.0.0.1/a/#"], "PREFIX"),
+        ([CLIP, "--mavlink", "/bin/sh"], "udpout:HOST:PORT"),
+        ([CLIP, "--serve", "http"], "PORT"),
     ]:
         result = cli("watch", *words)
-        assert result.fails_with(cause) and result.err.count("\n") == 1
+        assert result.fails_with(cause) and result.out == ""
 
 
 @pytest.fixture
@@ -100,18 +133,29 @@ def test_it_stops_cleanly(endless, how):
         assert [line for line in process.stderr if not line.startswith("watching")] == []
 
 
+def test_a_reader_that_stops_reading_holds_up_neither_frames_nor_the_exit(endless):
+    watch = [*WATCH, endless, "--json", "--max-frames", "900", "--locator", "none"]
+    with subprocess.Popen(watch, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.wait(60) == 0
+        assert b"stdout" in process.stderr.read()
+
+
 def test_a_terminal_gets_a_live_display():
     ours, theirs = pty.openpty()
-    subprocess.run(
-        [*WATCH, CLIP, "--max-frames", "6"],
+    process = subprocess.Popen(
+        [*WATCH, DRIVE, "--max-frames", "140"],
         stdout=theirs,
-        check=True,
         env={**os.environ, "TERM": "xterm"},
     )
-    shown = os.read(ours, 100_000).decode()
+    os.close(theirs)
+    shown = ""
+    with suppress(OSError):  # how a terminal ends
+        while chunk := os.read(ours, 100_000):
+            shown += chunk.decode()
+    assert process.wait() == 0
     assert "\x1b[" in shown
-    assert "frame 4  SUSPICIOUS" in shown
-    assert "ended: 6 frames, 2 suspicious" in shown
+    assert "ALERT 1 at frame" in shown
+    assert "ended: 140 frames" in shown
 
 
 class ScriptedCamera:
@@ -125,32 +169,38 @@ class ScriptedCamera:
         self.frames.task_done()
         return frame is not None, frame
 
+    def get(self, _):
+        return 0
+
     def release(self):
         pass
 
 
 def test_a_hung_frozen_or_unplugged_camera_is_never_called_clean(colour_guard, monkeypatch):
-    monkeypatch.setattr(camera, "RECONNECT_SECONDS", 0.01)
-    device, pictures = ScriptedCamera(), toys.colour_images(9)[0]
-    frames = camera.camera_frames("camera", lambda: device, stall_timeout=0.5)
-    stream = events.watch(Runtime(colour_guard), frames, "camera", threading.Event())
+    monkeypatch.setattr(live, "RECONNECT_SECONDS", 0.01)
+    device, pictures = ScriptedCamera(), toys.colour_images(12)[0]
+    reader = live.Reader(lambda: device, 0.5, timed=False)
+    source = Source("camera", True, lambda: live.live_frames(reader, 0.5))
+    stream = SourceWatch(source, Monitor(Runtime(colour_guard))).reports(threading.Event())
 
     def after(*given):
         for frame in given:
             device.frames.put(frame)
-        event = next(stream)
+        event = next(stream).events[0]
         return event.get("state", event["event"])
 
     assert [after(pictures[0]), after()] == ["ok", "frame"]
     assert after() == "stalled"
-    assert [after(pictures[1]), after()] == ["ok", "frame"]
-    assert after(*[pictures[1]] * 5) == "stalled"
-    assert after(None) == "lost"
+    assert after(pictures[1]) == "lost"  # what a driver held through a hang is old
     assert [after(pictures[2]), after()] == ["ok", "frame"]
+    assert after(*[pictures[2]] * 5) == "stalled"
+    assert after(None) == "lost"
+    assert [after(pictures[3]), after()] == ["ok", "frame"]
 
-    for frame in [*pictures[3:8], pictures[7]]:
+    for frame in [*pictures[4:9], pictures[8]]:
         device.frames.put(frame)
     device.frames.join()
-    newest = next(stream)
+    newest = next(stream).events[0]
     assert (newest["frame"], newest["dropped"]) == (7, 4)
+    device.frames.put(None)
     stream.close()

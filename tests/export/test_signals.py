@@ -66,10 +66,7 @@ def test_light_catches_a_confident_attack_and_says_why(
 
 
 def test_layers_are_found_in_a_strangers_graph(quirky_model, colour_model):
-    assert [layer.pooling for layer in find_layers(open_classifier(quirky_model))] == [
-        "GlobalMaxPool",
-        None,
-    ]
+    assert [layer.is_map for layer in find_layers(open_classifier(quirky_model))] == [True, False]
     assert [layer.tensor for layer in find_layers(open_classifier(colour_model))] == ["logits"]
 
 

@@ -1,7 +1,5 @@
 import json
-import os
 import shutil
-import subprocess
 
 import pytest
 
@@ -56,7 +54,7 @@ def test_a_mistyped_requirement_fails_before_any_work(evaluate, colour_guard, tm
 def test_in_a_browser_labels_stay_text_and_every_picture_loads(
     cli, evaluate, colour_model, tmp_path
 ):
-    if not (browser := shutil.which("chromium")):
+    if not shutil.which("chromium"):
         pytest.skip("needs chromium")
     (tmp_path / "labels.txt").write_text("\n".join(MARKUP + name for name in toys.COLOURS))
     cli(
@@ -76,20 +74,7 @@ def test_in_a_browser_labels_stay_text_and_every_picture_loads(
         document.body.textContent = [...page.images].map(i => i.naturalWidth > 0) + '|'
         + page.querySelector('figcaption').textContent"></iframe>"""
     )
-    quiet = [
-        "--disable-background-networking",
-        "--disable-component-update",
-        "--disable-sync",
-        "--no-first-run",
-    ]
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--allow-file-access-from-files",
-        f"--user-data-dir={tmp_path / 'profile'}",
-    ]
-    root = ["--no-sandbox"] if os.geteuid() == 0 else []
-    command = [browser, *flags, *quiet, *root, "--dump-dom", (tmp_path / "viewer.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    viewer = (tmp_path / "viewer.html").as_uri()
+    shown = toys.in_chromium(viewer, tmp_path, "--allow-file-access-from-files", "--dump-dom")
     assert f"<body>{','.join(['true'] * 7)}|" in shown
     assert "&lt;img src=x onerror=alert(1)&gt;" in shown

@@ -4,7 +4,9 @@ import math
 import time
 import zlib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -90,14 +92,22 @@ def fit(
 
     first = checkpoint.restore(variables) if checkpoint else 0
     saved = time.monotonic()
-    with progress("training, steps", steps, first) as advance:
+
+    @lru_cache(maxsize=1)
+    def order(epoch: int) -> NDArray[Any]:
+        shuffled = np.random.default_rng([seed, 0, epoch]).permutation(len(images))
+        return np.resize(shuffled, (steps_per_epoch, batch_size))
+
+    def batch(step: int) -> tuple[NDArray[Any], ...]:
+        chosen = order(step // steps_per_epoch)[step % steps_per_epoch]
+        return prepare(images[chosen], labels[chosen], np.random.default_rng([seed, 1, step]))
+
+    with progress("training, steps", steps, first) as advance, ThreadPoolExecutor(1) as preparer:
+        coming = preparer.submit(batch, first)
         for step in range(first, steps):
             epoch, position = divmod(step, steps_per_epoch)
-            if position == 0 or step == first:
-                shuffled = np.random.default_rng([seed, 0, epoch]).permutation(len(images))
-                order = np.resize(shuffled, (steps_per_epoch, batch_size))
-            chosen = order[position]
-            learn(*prepare(images[chosen], labels[chosen], np.random.default_rng([seed, 1, step])))
+            arrays, coming = coming.result(), preparer.submit(batch, step + 1)
+            learn(*arrays)
             advance(1)
             epoch_ended = position == steps_per_epoch - 1
             if checkpoint and (

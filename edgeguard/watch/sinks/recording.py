@@ -44,7 +44,7 @@ class Recording(Sink[Shot]):
 
     def select(self, report: Report) -> Shot | None:
         alerts = self._alerts[report.source.name].follow(report.events)
-        return report.frame and Shot(report.frame, report.events[0], alerts)
+        return Shot(report.frame, report.events[0], alerts) if report.frame else None
 
     def write(self, item: Shot) -> None:
         self.tick()

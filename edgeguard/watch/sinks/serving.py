@@ -2,6 +2,7 @@
 
 import ipaddress
 import json
+import math
 import re
 import threading
 import time
@@ -42,6 +43,12 @@ COUNTERS = {
     "dropped": "Frames that came and were not checked",
     "unreadable": "Files that could not be read",
 }
+GAUGES = {
+    "source_up": "1 while fresh frames are being checked",
+    "processed_fps": "Frames checked a second",
+    "open_alerts": "Alerts that have not ended",
+    "latency_seconds": "From the newest frame's arrival to its verdict",
+}
 
 Answer = tuple[HTTPStatus, str, bytes]
 
@@ -67,7 +74,7 @@ class Server(Sink[None]):
         self._views = {each.source.name: _View(each) for each in watch.sources}
         self._recent: deque[Event] = deque(maxlen=RECENT_ALERTS)
         self._metrics = CollectorRegistry()
-        self._metrics.register(self)  # type: ignore[arg-type]
+        self._metrics.register(self)
         try:
             self._http = _Http((match[1] or LOOPBACK, int(match[2])), _Handler)
         except OSError as error:
@@ -115,38 +122,26 @@ class Server(Sink[None]):
         return _json({"error": "no such page, or no fresh frame"}, HTTPStatus.NOT_FOUND)
 
     def collect(self) -> Iterator[Metric]:
-        views, outputs = self._views.items(), self._watch.output_states().items()
-        for counter, meaning in COUNTERS.items():
-            counts = {name: getattr(view.watch.counters, counter) for name, view in views}
-            yield _metric(CounterMetricFamily, counter, meaning, "source", counts)
-        fresh = {name: self._fresh(view) for name, view in views}
-        for name, meaning, values in [
-            (
-                "source_up",
-                "1 while fresh frames are being checked",
-                {n: bool(f) for n, f in fresh.items()},
-            ),
-            (
-                "processed_fps",
-                "Frames checked a second",
-                {n: v.fps * bool(fresh[n]) for n, v in views},
-            ),
-            (
-                "open_alerts",
-                "Alerts that have not ended",
-                {n: len(v.newest[1]) if v.newest else 0 for n, v in views},
-            ),
-            (
-                "latency_seconds",
-                "From the newest frame's arrival to its verdict",
-                {n: f[0].events[0]["latency_ms"] / 1000 for n, f in fresh.items() if f},
-            ),
-        ]:
-            yield _metric(GaugeMetricFamily, name, meaning, "source", values)
+        outputs = self._watch.output_states().items()
+        readings = {name: self._readings(view) for name, view in self._views.items()}
+        for family, meanings in ((CounterMetricFamily, COUNTERS), (GaugeMetricFamily, GAUGES)):
+            for key, meaning in meanings.items():
+                values = {name: each[key] for name, each in readings.items()}
+                yield _metric(family, key, meaning, "source", values)
         working = {name: output["state"] == "ok" for name, output in outputs}
         yield _metric(GaugeMetricFamily, "output_up", "1 while it works", "output", working)
         lost = {name: output["lost"] for name, output in outputs}
         yield _metric(CounterMetricFamily, "output_lost", "Items that it lost", "output", lost)
+
+    def _readings(self, view: _View) -> dict[str, float]:
+        fresh = self._fresh(view)
+        return {
+            **asdict(view.watch.counters),
+            "source_up": bool(fresh),
+            "processed_fps": view.fps * bool(fresh),
+            "open_alerts": len(view.newest[1]) if view.newest else 0,
+            "latency_seconds": fresh[0].events[0]["latency_ms"] / 1000 if fresh else math.nan,
+        }
 
     def _state(self, view: _View) -> str:
         """By the frame's own age too, so that a check which hangs cannot leave it at ok."""
@@ -219,7 +214,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _is_meant_for_us(self) -> bool:
         """A web page can point a name of its own at loopback, to read the camera through it."""
-        if not ipaddress.ip_address(self.server.server_address[0]).is_loopback:
+        if not ipaddress.ip_address(self.server.socket.getsockname()[0]).is_loopback:
             return True
         host = urlsplit(f"//{self.headers.get('Host', '')}").hostname or "localhost"
         with suppress(ValueError):

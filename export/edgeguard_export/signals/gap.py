@@ -20,7 +20,7 @@ def gap_vote(graph: Graph, _: Classifier) -> Vote:
 
 
 def scaled_gap_vote(rare_gap: float) -> Voter:
-    """2 at `rare_gap`, and one more for each gap that is ten times as rare, as the fusion scores."""
+    """2 at `rare_gap`, and one more for a gap that is ten times as rare, as the fusion scores."""
 
     def add(graph: Graph, _: Classifier) -> Vote:
         gap = graph.op("Add", graph.op("Unsqueeze", GAP, [1]), rare_gap * NARROWEST)

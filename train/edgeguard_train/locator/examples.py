@@ -12,6 +12,8 @@ from edgeguard.locators.signs import STRIDE, TYPICAL_SIDE, close_up, halve, prop
 from edgeguard.resize import Pixels, resize
 from edgeguard_train.attacks.base import to_pixels
 from edgeguard_train.augment import Augmentation
+from edgeguard_train.locator.cutouts import Cutout, Cutouts, decoy
+from edgeguard_train.locator.mining import Mistakes
 from edgeguard_train.locator.scenes import Scene
 
 VIEW = 48
@@ -19,27 +21,20 @@ SMALLEST, LARGEST = 7.0, 19.0
 """The sides of the signs that the proposer must find. Levels of the pyramid overlap a little."""
 LEVELS = 6
 NO_SIGN = -1
-SIGN_SHARE_OF_CROP = 0.76
-TAMPERED = 0.25
+TAMPERED, DECOYS = 0.25, 0.2
 LIGHT = Augmentation(light=0.5, blur=0.2)
-TURNED = Augmentation(degrees=6, skew=0.04)
-
-_from_centre = np.abs(np.linspace(-1, 1, 32, dtype=np.float32))
-_FEATHER = ((1 - (_from_centre[:, None] ** 4 + _from_centre**4) ** 0.25) / 0.16).clip(0, 1)
 
 Random = np.random.Generator
 
 
 class Examples:
-    def __init__(self, scenes: Sequence[Scene], signs: Pixels, labels: NDArray[Any]) -> None:
-        self._scenes, self._signs, self._labels = scenes, signs, labels
+    def __init__(self, scenes: Sequence[Scene], cutouts: Cutouts) -> None:
+        self._scenes, self._cutouts = scenes, cutouts
         self._pyramids = [[scene.image] for scene in scenes]
         for pyramid in self._pyramids:
             while len(pyramid) < LEVELS:
                 pyramid.append(halve(pyramid[-1]))
         self._real = [(n, k) for n, scene in enumerate(scenes) for k in range(len(scene.boxes))]
-        # Rare classes are drawn more often than they occur.
-        self._sign_odds = np.cumsum(np.bincount(labels)[labels] ** -0.5)
 
     def views(self, count: int, random: Random) -> tuple[NDArray[Any], ...]:
         """For the proposer: pieces of scenes, and for each cell what `_targets` says."""
@@ -49,20 +44,16 @@ class Examples:
         targets = zip(*map(_targets, boxes), strict=True)
         return inputs.astype(np.float32), *(np.array(each, np.float32) for each in targets)
 
-    def close_ups(
-        self, count: int, mistakes: NDArray[Any], random: Random
-    ) -> tuple[NDArray[Any], ...]:
-        """For the verifier: close-ups, their classes, and how each box should move.
-
-        `mistakes` has a scene's number and a box for each thing that is proposed and is no sign.
-        """
+    def close_ups(self, mistakes: Mistakes, count: int, random: Random) -> tuple[NDArray[Any], ...]:
+        """For the verifier: close-ups, their classes, and how each box should move."""
         images, labels, moves = [], [], []
         for kind in random.random(count):
+            turns = 0
             if kind < 0.55:
-                # Cubed, so that the most convincing mistakes, which come first, are seen most.
-                number, *corners = mistakes[int(len(mistakes) * random.random() ** 3)]
+                # A power, so that the most convincing mistakes, which come first, are seen most.
+                number, turns, *corners = mistakes[int(len(mistakes) * random.random() ** 3)]
                 frame, box, label = self._scenes[int(number)].image, np.array(corners), NO_SIGN
-            elif kind < 0.72:
+            elif kind < 0.7:
                 number, index = self._real[random.integers(len(self._real))]
                 scene = self._scenes[number]
                 frame, box, label = scene.image, scene.boxes[index], scene.labels[index]
@@ -71,7 +62,7 @@ class Examples:
             spread = random.choice([0.03, 0.1])
             size = sizes(box) * np.exp(spread * (random.normal(0, 1.2) + random.normal(0, 0.6, 2)))
             centre = centres(box) + size * random.normal(0, spread, 2)
-            image = close_up(frame, from_centres(centre, size), bgr=False)
+            image = np.rot90(close_up(frame, from_centres(centre, size), bgr=False), int(turns))
             image = (image[:, ::-1] if label == NO_SIGN and random.random() < 0.5 else image).copy()
             if random.random() < TAMPERED:
                 _tamper(image, np.array([6.0, 6, 26, 26]), random)
@@ -89,12 +80,12 @@ class Examples:
         else:
             number, zoom, centre = self._anywhere(random)
         view, boxes = self._cut(number, zoom, centre, random)
-        if random.random() < 0.6:
+        if random.random() < 0.5:
             size = _sign_side(random) * np.exp(random.normal(0, 0.05, 2))
             place = random.uniform(size * 0.7, VIEW - size * 0.7)
             if (np.abs(centres(boxes) - place) > (sizes(boxes) + size) * 0.7).any(axis=1).all():
                 piece, label = self._piece(random)
-                box = _paste(view, piece, place, size)
+                box = piece.paste(view, place, size, random)
                 boxes = boxes if label == NO_SIGN else np.vstack([boxes, box])
         for box in boxes:
             if random.random() < TAMPERED and box.min() >= 0 and box.max() <= VIEW:
@@ -118,36 +109,25 @@ class Examples:
         boxes = self._scenes[number].boxes
         return view, from_centres(scale * centres(boxes) + offset, zoom * sizes(boxes))
 
-    def _piece(self, random: Random) -> tuple[Pixels, int]:
-        """Mostly a sign. The rest keep the networks from learning what pasting looks like."""
-        if random.random() < 0.15:
+    def _piece(self, random: Random) -> tuple[Cutout, int]:
+        if random.random() < DECOYS:
+            return decoy(self._background(random), random), NO_SIGN
+        return self._cutouts.sign(random)
+
+    def _background(self, random: Random) -> Pixels:
+        while True:
             view, boxes = self._cut(*self._anywhere(random), random)
             if not (np.abs(centres(boxes) - VIEW / 2) < VIEW).all(axis=1).any():
-                return view[8:40, 8:40], NO_SIGN
-        index = np.searchsorted(self._sign_odds, random.random() * self._sign_odds[-1])
-        return to_pixels(TURNED(self._signs[index][None], random)[0]), self._labels[index]
+                return view
 
     def _pasted_close_up(self, random: Random) -> tuple[Pixels, Boxes, int]:
-        view, _ = self._cut(*self._anywhere(random), random)
-        piece, label = self._piece(random)
-        size = random.uniform(15, 27) * np.exp(random.normal(0, 0.05, 2))
-        return view, _paste(view, piece, np.full(2, VIEW / 2), size), label
+        view, (piece, label) = self._background(random), self._piece(random)
+        size = random.uniform(14, 29) * np.exp(random.normal(0, 0.06, 2))
+        return view, piece.paste(view, np.full(2, VIEW / 2), size, random), label
 
 
 def _sign_side(random: Random) -> float:
     return SMALLEST * (LARGEST / SMALLEST) ** random.random()
-
-
-def _paste(view: Pixels, piece: Pixels, centre: NDArray[Any], size: NDArray[Any]) -> Boxes:
-    """Blend in a crop so that its sign has about `size`, and return the sign's box."""
-    whole = np.round(size / SIGN_SHARE_OF_CROP).astype(int)
-    corner = np.round(centre - whole / 2).astype(int).clip(0, VIEW - whole)
-    (left, top), (width, height) = corner, whole.tolist()
-    behind = view[top : top + height, left : left + width]
-    piece, cover = resize(piece, height, width), cv2.resize(_FEATHER, (width, height))[..., None]
-    light = np.clip((behind.mean() + 5) / (piece.mean() + 5), 0.3, 3) ** 0.5
-    behind[:] = (cover * light * piece + (1 - cover) * behind).clip(0, 255)
-    return from_centres(corner + whole / 2, whole * SIGN_SHARE_OF_CROP)
 
 
 def _tamper(image: Pixels, box: Boxes, random: Random) -> None:

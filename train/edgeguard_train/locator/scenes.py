@@ -1,6 +1,7 @@
 """GTSDB: road scenes, with a box and a class for each sign."""
 
 import csv
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from edgeguard.boxes import Boxes
 from edgeguard.errors import DataError
 from edgeguard.resize import Pixels
 
-FIT, TUNE, REPORT = range(525), range(525, 600), range(600, 750)
+TUNE, REPORT = range(0, 600, 6), range(600, 750)
+FIT = [number for number in range(600) if number not in TUNE]
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Scene:
     labels: NDArray[Any]
 
 
-def read_scenes(folder: Path, numbers: range) -> list[Scene]:
+def read_scenes(folder: Path, numbers: Sequence[int]) -> list[Scene]:
     """From the publisher's layout: numbered pictures beside `gt.txt`."""
     files = {
         int(file.stem): file

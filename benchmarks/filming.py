@@ -1,0 +1,50 @@
+"""What the benchmarks of video share."""
+
+import subprocess
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from edgeguard import Monitor
+from edgeguard.monitor import Event
+from edgeguard.resize import Pixels, resize
+from edgeguard_export.rates import interval
+
+
+def encode(frames: Pixels, path: Path, *options: str, rate: int = 30) -> None:
+    """RGB frames as H.264, at x264's default quality."""
+    source = f"-f rawvideo -pix_fmt rgb24 -s {frames.shape[2]}x{frames.shape[1]} -r {rate} -i -"
+    command = ["ffmpeg", "-v", "error", "-y", *source.split(), "-c:v", "libx264", *options]
+    subprocess.run([*command, "-pix_fmt", "yuv420p", path], input=frames.tobytes(), check=True)
+
+
+def play(monitor: Monitor, frames: Pixels) -> list[list[Event]]:
+    """Each frame's events, once the frames have been through H.264."""
+    with tempfile.TemporaryDirectory() as scratch:
+        encode(frames, path := Path(scratch, "clip.mp4"))
+        video = cv2.VideoCapture(str(path))
+        events = [monitor.update(video.read()[1], time=n / 30) for n in range(len(frames))]
+    monitor.finish()
+    return events
+
+
+def stick(view: Pixels, original: Pixels, attacked: Pixels) -> None:
+    """Put the square that an attack changed on `view`, which shows the same at another size."""
+    left, top, width, height = cv2.boundingRect((original != attacked).any(axis=2).astype(np.uint8))
+    mask = np.zeros(original.shape[:2], np.uint8)
+    mask[top : top + height, left : left + width] = 255
+    grows = view.shape[0] >= original.shape[0]
+    colours, mask = (
+        cv2.resize(each, view.shape[1::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        if grows
+        else resize(each, *view.shape[:2])
+        for each in (attacked, mask)
+    )
+    view[mask > 127] = colours[mask > 127]
+
+
+def share(hits: list[bool]) -> str:
+    low, high = interval(np.mean(hits), len(hits))
+    return f"{sum(hits)} of {len(hits)}, {np.mean(hits):.1%} ({100 * low:.1f}–{100 * high:.1f})"

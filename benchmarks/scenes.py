@@ -1,0 +1,60 @@
+"""The sign locator and `road-signs` together, on GTSDB's whole scenes.
+
+python benchmarks/scenes.py GTSDB_FOLDER [--tune]
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from filming import share, stick
+
+from edgeguard import Monitor, Runtime
+from edgeguard.boxes import crop, overlaps
+from edgeguard_export.conversion import open_classifier
+from edgeguard_train.attacks import Settings, Task, Victim, attack
+from edgeguard_train.locator.scenes import REPORT, TUNE, Scene, read_scenes
+
+scenes = read_scenes(Path(sys.argv[1]), TUNE if "--tune" in sys.argv else REPORT)
+guard, victim = Runtime(color="rgb"), Victim(open_classifier("road-signs"))
+monitor, margin = Monitor(guard), guard.card.box_margin
+
+
+def look(image: np.ndarray, scene: Scene) -> tuple[list[dict | None], int]:
+    """What was found for each sign, at an IoU of 0.5, and how many boxes there were in all."""
+    objects = monitor.update(image)[0]["objects"]
+    overlap = overlaps(scene.boxes, np.reshape([each["box"] for each in objects], (-1, 4)))
+    return [objects[row.argmax()] if (row >= 0.5).any() else None for row in overlap], len(objects)
+
+
+matches, counts = zip(*(look(scene.image, scene) for scene in scenes), strict=True)
+signs = [each for match in matches for each in match]
+labels, found = np.concatenate([scene.labels for scene in scenes]), list(filter(None, signs))
+named = [
+    bool(each) and each["class_id"] == label for each, label in zip(signs, labels, strict=True)
+]
+print("Found and rightly named:", share(named))
+print("Precision:", share([n < len(found) for n in range(sum(counts))]))
+print("Clean signs flagged:", share([each["suspicious"] for each in found]))
+
+crops = np.array(
+    [guard.card.input.prepare(crop(s.image, b, margin)) for s in scenes for b in s.boxes]
+)
+right = victim.classifier.logits(crops).argmax(axis=1) == labels
+for method in ("patch", "sticker"):
+    settings, random = Settings(method, area=1 / 16), np.random.default_rng(0)
+    pairs = zip(crops, attack(victim, Task(crops, labels), settings, random).images, strict=True)
+    caught, fooled = [], []
+    for scene in scenes:
+        image = scene.image.copy()
+        for box in scene.boxes:
+            stick(crop(image, box, margin), *next(pairs))
+        fooled += [
+            v.class_id != n
+            for v, n in zip(guard.check_boxes(image, scene.boxes), scene.labels, strict=True)
+        ]
+        caught += [bool(each) and each["suspicious"] for each in look(image, scene)[0]]
+    print(
+        f"With a {method} that fools it in the scene, found and flagged:",
+        share(np.array(caught)[right & fooled].tolist()),
+    )

@@ -1,0 +1,60 @@
+"""`--tiles --model aerial`, on H.264 videos of its held-out images laid side by side.
+
+    python benchmarks/tiles.py UCMERCED_FOLDER [--tune]
+
+Every image is played once in a clean video. Then each patch that fools the classifier is a trial:
+a video in which that one tile bears it.
+"""
+
+import sys
+
+import numpy as np
+from filming import play, share, stick
+
+from edgeguard import Monitor, Runtime, Tiles
+from edgeguard.data.labels import match_labels
+from edgeguard.data.opening import open_dataset
+from edgeguard.resize import InputFormat
+from edgeguard_export.conversion import open_guard
+from edgeguard_train.attacks import Settings, Task, Victim, attack
+
+ROWS, COLUMNS, FRAMES, TRIALS = 2, 3, 15, 150
+guard, random = open_guard("aerial"), np.random.default_rng(0)
+dataset = match_labels(open_dataset(sys.argv[1]), guard.card.labels)
+part = guard.ledger.take(dataset, "tune" if "--tune" in sys.argv else "report")
+batch = part.load(InputFormat(*guard.card.picture_size, 3))
+order = random.permutation(len(batch.images))
+images, labels = batch.images[order], batch.labels[order]
+monitor = Monitor(Runtime("aerial"), locator=Tiles())
+
+
+def alerted(tiles: np.ndarray) -> list[bool]:
+    frame = np.vstack([np.hstack(row) for row in np.split(tiles, ROWS)])
+    tracks = {
+        e["track"] for events in play(monitor, np.array([frame] * FRAMES)) for e in events[1:]
+    }
+    return [number + 1 in tracks for number in range(len(tiles))]
+
+
+groups = np.arange(len(images) // (ROWS * COLUMNS) * ROWS * COLUMNS).reshape(-1, ROWS * COLUMNS)
+print(
+    "Clean tiles with an alert:", share([hit for rows in groups for hit in alerted(images[rows])])
+)
+
+small = np.array([guard.card.input.prepare(image) for image in images[: groups.size]])
+chosen = np.flatnonzero(guard.classifier.logits(small).argmax(axis=1) == labels[: groups.size])[
+    :TRIALS
+]
+for method in ("patch", "sticker"):
+    outcome = attack(
+        Victim(guard.classifier), Task(small[chosen], labels[chosen]), Settings(method), random
+    )
+    hits = []
+    for index, attacked in zip(
+        chosen[outcome.success], outcome.images[outcome.success], strict=True
+    ):
+        group, place = divmod(index, ROWS * COLUMNS)
+        tiles = images[groups[group]]
+        stick(tiles[place], small[index], attacked)
+        hits.append(alerted(tiles)[place])
+    print(f"Tiles with a {method} that raise an alert:", share(hits), flush=True)

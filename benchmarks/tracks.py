@@ -1,0 +1,68 @@
+"""Alerts on GTSRB's held-out tracks, clean and with a sticker, each played as an H.264 video.
+
+    python benchmarks/tracks.py GTSDB_FOLDER [--tune]
+
+A track is played alone at 96×96, with no locator, and then growing as it crosses a piece of road.
+A sticker counts if it fools the classifier in most frames of the compressed track.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from filming import play, share
+
+from edgeguard import Monitor, Runtime
+from edgeguard.data.opening import open_dataset
+from edgeguard.resize import resize
+from edgeguard_export.conversion import open_guard
+from edgeguard_train.attacks import Settings, Task, Victim, attack
+from edgeguard_train.locator.scenes import REPORT, TUNE, read_scenes
+
+WITHIN = 10
+tuning, guard = "--tune" in sys.argv, open_guard("road-signs")
+batch = guard.ledger.take(open_dataset("gtsrb"), "tune" if tuning else "report").load(
+    guard.card.input
+)
+numbers = np.unique([picture.group for picture in batch.pictures], return_inverse=True)[1]
+tracks = [np.flatnonzero(numbers == number) for number in range(numbers.max() + 1)]
+task, random = Task(batch.images, batch.labels, tracks=numbers), np.random.default_rng(0)
+stuck = attack(Victim(guard.classifier), task, Settings("sticker"), random).images
+scenes = read_scenes(Path(sys.argv[1]), TUNE if tuning else REPORT)
+roads = [scene.image[200:560, 720:] for scene in scenes if not len(scene.boxes)]
+
+
+def alone(crops: np.ndarray, _: int) -> np.ndarray:
+    return np.array([resize(each, 96, 96) for each in crops])
+
+
+def on_the_road(crops: np.ndarray, track: int) -> np.ndarray:
+    frames = np.array([roads[track % len(roads)]] * len(crops))
+    for frame, each, side in zip(
+        frames, crops, (1 / np.linspace(1 / 32, 1 / 96, len(crops))).astype(int), strict=True
+    ):
+        top, left = 220 - 2 * side, 5 * side
+        frame[top : top + side, left : left + side] = resize(each, side, side)
+    return frames
+
+
+def alerts(events: list[list[dict]]) -> bool:
+    return any(event.get("state") == "start" for frame in events for event in frame)
+
+
+whole, located = (Monitor(Runtime(), locator=locator) for locator in ("none", "signs"))
+fooling = [
+    np.mean(
+        [f[0]["objects"][0]["class_id"] for f in play(whole, alone(stuck[rows], 0))]
+        != batch.labels[rows]
+    )
+    > 0.5
+    for rows in tracks
+]
+print("Stickers that succeed:", share(fooling))
+for film, monitor in ((alone, whole), (on_the_road, located)):
+    clean = [alerts(play(monitor, film(batch.images[rows], n))) for n, rows in enumerate(tracks)]
+    attacked = [play(monitor, film(stuck[rows], n)) for n, rows in enumerate(tracks) if fooling[n]]
+    print(f"{film.__name__}: clean tracks with an alert:", share(clean))
+    print(f"  stickers, within {WITHIN} frames:", share([alerts(e[:WITHIN]) for e in attacked]))
+    print("  stickers, at all:", share([alerts(events) for events in attacked]), flush=True)
