@@ -228,7 +228,7 @@ def test_a_full_disk_is_reported_and_outlasted(small_disk, programs, camera, col
         open(small_disk / "filler", "wb", buffering=0) as filler,
         pytest.raises(OSError, match="space"),
     ):
-        while True:
+        for _ in range(256):
             filler.write(bytes(2**18))
     full = watch.next(
         lambda e: (
