@@ -38,7 +38,7 @@ def check(
         if locator == "none":
             return verdicts[0]
         objects = [
-            v | {"box": box} for v, box in zip(verdicts, boxes.round(1).tolist(), strict=True)
+            v | {"box": box} for v, box in zip(verdicts, boxes.tolist(), strict=True)
         ]
         return {"suspicious": any(each["suspicious"] for each in objects), "objects": objects}
 

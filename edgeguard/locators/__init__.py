@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from edgeguard.boxes import Boxes, as_boxes
@@ -70,4 +71,5 @@ class Finder:
                 f"--roi reaches outside the {columns}×{rows} frame; it is X,Y,WIDTH,HEIGHT"
             )
         boxes = as_boxes(self._locate(frame[top : top + height, left : left + width]))
-        return boxes + (left, top, left, top)  # noqa: RUF005
+        # Rounded before they are judged, so that an event's box cuts out just what the guard saw.
+        return (boxes + np.tile((left, top), 2)).round(1)

@@ -79,7 +79,7 @@ class Yolo:
         return numbers
 
     def _decode(self, output: NDArray[Any], wanted: list[int], path: Path) -> Boxes:
-        if output.ndim != 3 or min(output.shape[1:]) < 5:
+        if output.ndim != 3 or (min(output.shape[1:]) < 5 and output.shape[2] != 6):
             raise ModelError(
                 f"{path} gives {list(output.shape)}, not YOLO's 1×(4+classes)×boxes, "
                 "1×boxes×(5+classes) or 1×boxes×6; export a detector in one of those forms"

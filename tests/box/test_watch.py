@@ -17,6 +17,7 @@ from edgeguard.video import count_frames
 from edgeguard.watch import live
 from edgeguard.watch.events import SourceWatch
 from edgeguard.watch.frames import Source
+from servers import eventually, fetch, free_port, listening
 
 CLIP = toys.SAMPLES / "clip.mkv"
 DRIVE = toys.SAMPLES / "drive.mp4"
@@ -134,10 +135,18 @@ def test_it_stops_cleanly(endless, how):
 
 
 def test_a_reader_that_stops_reading_holds_up_neither_frames_nor_the_exit(endless):
-    watch = [*WATCH, endless, "--json", "--max-frames", "900", "--locator", "none"]
-    with subprocess.Popen(watch, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        assert process.wait(60) == 0
-        assert b"stdout" in process.stderr.read()
+    port = free_port()
+    watch = [*WATCH, endless, "--json", "--locator", "none", "--serve", str(port)]
+
+    def lost():
+        return json.loads(fetch(port, "/health")[1])["outputs"].get("stdout", {}).get("lost", 0)
+
+    with subprocess.Popen(watch, stdout=subprocess.PIPE) as process:
+        try:
+            eventually(lambda: listening(port) and lost() > 50)
+        finally:
+            process.terminate()
+        assert process.wait(20) == 0
 
 
 def test_a_terminal_gets_a_live_display():

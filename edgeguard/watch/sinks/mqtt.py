@@ -37,7 +37,8 @@ class Mqtt(Sink[list[Event]]):
         credentials, _, place = rest.rpartition("@")  # a password may hold any character
         try:
             address = urlsplit(f"//{place}")
-            host, port = address.hostname, address.port or PORTS[scheme.lower()]
+            usual_port = PORTS[scheme.lower()]
+            host, port = address.hostname, address.port or usual_port
         except (ValueError, KeyError):
             raise EdgeGuardError(usage) from None
         self._prefix = unquote(address.path).strip("/") or "edgeguard"
