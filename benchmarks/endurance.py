@@ -40,22 +40,8 @@ def stream(programs: Programs, rate: int, frames: int) -> None:
     drift = f"fps={rate},scale=2048:1200,crop=1920:1080:4*mod(n\\,30):60"
     video, port = programs.folder / "road.mp4", free_port()
     reading = "-framerate", 1, "-start_number", 600, "-i", scenes, "-t", 20, "-vf", drift
-    ffmpeg(
-        *reading,
-        "-c:v",
-        "libx264",
-        "-preset",
-        "veryfast",
-        "-b:v",
-        "8M",
-        "-g",
-        rate,
-        "-bf",
-        0,
-        "-pix_fmt",
-        "yuv420p",
-        video,
-    )
+    encoding = f"-c:v libx264 -preset veryfast -b:v 8M -g {rate} -bf 0 -pix_fmt yuv420p"
+    ffmpeg(*reading, *encoding.split(), video)
     programs.mediamtx(port)
     programs.camera(video, port)
     watch = programs.watch(f"rtsp://pilot:{PASSWORD}@127.0.0.1:{port}/road")
@@ -85,9 +71,8 @@ def memory(programs: Programs) -> None:
     for event in map(json.loads, watch.stdout):
         alerts += event.get("state") == "start"
         if event["event"] == "frame" and event["frame"] in (10_000, 100_000):
-            print(
-                f"Frame {event['frame']:,}: {megabytes(watch, 'VmRSS'):.1f} MB, after {alerts} alerts"
-            )
+            size = megabytes(watch, "VmRSS")
+            print(f"Frame {event['frame']:,}: {size:.1f} MB, after {alerts} alerts")
 
 
 with tempfile.TemporaryDirectory() as scratch, Programs(Path(scratch)) as running:

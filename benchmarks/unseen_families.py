@@ -15,7 +15,7 @@ from edgeguard_export.conversion import open_classifier
 from edgeguard_train.attacks.standard_set import STANDARD
 from edgeguard_train.full_guard import LESSONS, full_design
 
-WITNESS_STEPS = 2000  # two thirds of the default, to keep four builds within half an hour
+WITNESS_STEPS = 2000  # two fifths of the default, to keep four builds within half an hour
 
 model, data = sys.argv[1:] or ("road-signs", "gtsrb")
 classifier, dataset = open_classifier(model), open_dataset(data)

@@ -37,9 +37,7 @@ def check(
         verdicts = [each.to_dict() for each in guard.check_boxes(image, boxes, finder.margin)]
         if locator == "none":
             return verdicts[0]
-        objects = [
-            v | {"box": box} for v, box in zip(verdicts, boxes.tolist(), strict=True)
-        ]
+        objects = [v | {"box": box} for v, box in zip(verdicts, boxes.tolist(), strict=True)]
         return {"suspicious": any(each["suspicious"] for each in objects), "objects": objects}
 
     suspicious = unreadable = 0
