@@ -3,6 +3,9 @@
 from collections import deque
 from dataclasses import dataclass
 
+LONGEST_TRACK = 150
+"""Frames. For calibration, an object that stays in view for longer is one track after another."""
+
 
 @dataclass(frozen=True)
 class AlertRule:

@@ -3,7 +3,7 @@
 import math
 import time as clock
 from collections import Counter, deque
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from itertools import count
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgeguard.alerts import AlertRule, Evidence
-from edgeguard.boxes import as_boxes
+from edgeguard.boxes import Boxes, as_boxes
 from edgeguard.errors import DataError, EdgeGuardError
 from edgeguard.locators import Finder, Locator, Region
 from edgeguard.resize import Pixels
@@ -22,6 +22,8 @@ from edgeguard.verdict import Verdict
 MAX_OBJECTS = 4096
 # An object that is out of sight for longer than this, or than PATIENCE_FRAMES, is gone.
 PATIENCE_SECONDS = 1.0
+# After a pause this long, and far longer than is usual between frames, the scene is another.
+PAUSE_SECONDS = 5.0
 
 Event = dict[str, Any]
 
@@ -46,24 +48,22 @@ class Monitor:
 
     `locator` says what to judge: "auto" for the guard's own choice, "signs", "none" for the whole
     frame, `Tiles`, a `Yolo` or the path of one, or your function from a frame to boxes. `roi` is
-    the x, y, width and height of the only part to look at.
+    the x, y, width and height of the only part that it looks at.
     """
 
     def __init__(
-        self, guard: Runtime, *, locator: Locator = "auto", roi: Region | None = None
+        self, guard: Runtime, *, locator: Locator | Finder = "auto", roi: Region | None = None
     ) -> None:
         if not isinstance(guard, Runtime):
             raise EdgeGuardError("a Monitor takes a loaded guard, as in Monitor(Runtime(path))")
         self.guard = guard
-        self.finder = Finder(
-            guard.card, locator, roi, guard.color == "bgr", guard.provider, guard.threads
-        )
+        self.finder = locator if isinstance(locator, Finder) else Finder.of(guard, locator, roi)
         self._rule = guard.card.alerts
         self._threshold = guard.card.alert_threshold
         self._tracker = Tracker()
         self._tracks: dict[Hashable, _Track] = {}
         self._alert_ids = count(1)
-        self._frame, self._time = -1, 0.0
+        self._frame, self._time, self._interval = -1, 0.0, 0.0
 
     def update(
         self,
@@ -85,14 +85,9 @@ class Monitor:
         if len(found) > MAX_OBJECTS:
             raise DataError(f"a frame has {len(found):,} boxes; give at most {MAX_OBJECTS:,}")
         verdicts = self.guard.check_boxes(frame, found, self.finder.margin if own else None)
-        if track_ids is not None:
-            ids = _checked(track_ids, len(found))
-        elif own and self.finder.fixed:
-            ids = list(range(1, len(found) + 1))
-        else:
-            ids = list(self._tracker.update(found))
-        self._frame += 1
-        self._time = clock.time() if time is None else float(time)
+        given = None if track_ids is None else _checked(track_ids, len(found))
+        interrupted = self._advance(clock.time() if time is None else float(time))
+        ids = range(1, len(found) + 1) if own and self.finder.fixed else self._follow(found, given)
 
         corners = [
             [x if math.isfinite(x) else None for x in box] for box in found.round(1).tolist()
@@ -100,14 +95,27 @@ class Monitor:
         objects, alerts = [], []
         for verdict, box, track in zip(verdicts, corners, ids, strict=True):
             objects.append({**verdict.to_dict(), "box": box, "track": track})
-            if track is not None:
-                alerts += self._observe(track, verdict, box)
+            alerts += self._observe(track, verdict, box)
         gone = [name for name, track in self._tracks.items() if self._is_gone(track)]
-        return [self._event("frame", objects=objects), *self._drop(gone), *alerts]
+        return [self._event("frame", objects=objects), *interrupted, *self._drop(gone), *alerts]
 
     def finish(self) -> list[Event]:
         """End every open alert and forget every track, as at the end of a video."""
+        self._tracker.clear()
         return self._drop(list(self._tracks))
+
+    def _advance(self, time: float) -> list[Event]:
+        interval = abs(time - self._time) if self._frame >= 0 else 0.0
+        paused = interval > max(PAUSE_SECONDS, PATIENCE_FRAMES * self._interval)
+        self._frame, self._time, self._interval = self._frame + 1, time, interval
+        return self.finish() if paused else []
+
+    def _follow(self, boxes: Boxes, given: list[Hashable] | None) -> Sequence[Hashable]:
+        """What the caller's tracker does not follow, ours does."""
+        if given is None:
+            return self._tracker.update(boxes)
+        numbers = iter(self._tracker.update(boxes[[name is None for name in given]]))
+        return [f"untracked-{next(numbers)}" if name is None else name for name in given]
 
     def _observe(self, name: Hashable, verdict: Verdict, box: list[Any]) -> list[Event]:
         track = self._tracks.get(name) or self._tracks.setdefault(name, _Track(self._rule))
@@ -136,8 +144,6 @@ class Monitor:
         )
 
     def _drop(self, names: list[Hashable]) -> list[Event]:
-        if names:
-            self._tracker.forget(set(names))
         return [self._end(track) for track in map(self._tracks.pop, names) if track.alert]
 
     def _end(self, track: _Track) -> Event:

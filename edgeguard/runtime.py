@@ -44,7 +44,7 @@ class Runtime:
     ) -> None:
         if str(color).lower() not in ("bgr", "rgb"):
             raise EdgeGuardError(f"color must be 'bgr' or 'rgb', not {color!r}")
-        self.color, self.threads = color.lower(), threads
+        self.color, self.provider_asked, self.threads = color.lower(), provider, threads
         self._bgr = self.color == "bgr"
         path = find_model(model)
         self._session, self.card = open_guard_session(path, provider, threads)
@@ -78,6 +78,8 @@ class Runtime:
         """Judge each x1, y1, x2, y2 box, widened by the card's margin and clipped to the frame."""
         validate(frame)
         margin = self.card.box_margin if margin is None else margin
+        if not 0 <= margin < math.inf:
+            raise DataError(f"margin is a share of a box's size, such as 0.1, not {margin}")
         crops = [crop(frame, box, margin) for box in as_boxes(boxes).tolist()]
         verdicts = iter(self.check_batch(each for each in crops if each is not None))
         return [self._empty_box() if each is None else next(verdicts) for each in crops]

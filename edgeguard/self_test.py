@@ -35,8 +35,13 @@ def passes(session: Session, card: Card) -> bool:
         np.array([*answer["logits"], answer["score"]], float)
         for answer in (answers(session, card.input), expected)
     )
-    tolerance = (INT8_TOLERANCE if card.int8 else TOLERANCE) * np.nanmax([1.0, *np.abs(wanted)])
-    return found.shape == wanted.shape and np.allclose(found, wanted, 0, tolerance, equal_nan=True)
+    scales = np.full(len(wanted), np.nanmax([1.0, *np.abs(wanted)]))
+    if card.guard != "gap":  # only there is the score in logits
+        scales[-1] = np.nanmax([1.0, abs(wanted[-1])])
+    tolerance = INT8_TOLERANCE if card.int8 else TOLERANCE
+    return found.shape == wanted.shape and np.allclose(
+        found / scales, wanted / scales, 0, tolerance, equal_nan=True
+    )
 
 
 def failure(path: Path, provider: str) -> str:

@@ -5,6 +5,7 @@ import hashlib
 import io
 import sys
 from contextlib import redirect_stdout, suppress
+from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -56,7 +57,7 @@ def _tensorrt_profile(card: Card) -> dict[str, str]:
 
 
 def _short_name(provider: str) -> str:
-    return provider.lower().removesuffix("executionprovider")
+    return str(provider).lower().removesuffix("executionprovider")
 
 
 def open_session(
@@ -67,8 +68,8 @@ def open_session(
 ) -> Session:
     """`auto` takes CUDA where it works, else the CPU. A provider that is named runs or fails."""
     provider = _short_name(provider)
-    if threads is not None and threads < 1:
-        raise EdgeGuardError("threads must be 1 or more")
+    if threads is not None and not (isinstance(threads, Integral) and threads >= 1):
+        raise EdgeGuardError(f"threads must be a whole number from 1 up, not {threads!r}")
     if provider == "auto":
         with suppress(EdgeGuardError):
             return open_session(model, "cuda", threads)
@@ -127,9 +128,14 @@ def _create(
         session = Session(source, options, providers=providers, enable_fallback=0)
     except Exception as error:  # onnxruntime's errors share no base class
         name = "the model" if isinstance(model, bytes) else model
+        cause = first_line(error).rpartition("] : ")[2]
+        if providers != [CPU]:
+            raise ModelError(
+                f"{providers[0][0]} cannot load {name} ({cause}); choose the provider 'cpu'"
+            ) from None
         raise ModelError(
             f"{name} is damaged, or not an ONNX file that this onnxruntime can run; "
-            f"copy or export it again ({first_line(error).rpartition('] : ')[2]})"
+            f"copy or export it again ({cause})"
         ) from None
     session.disable_fallback()
     return session

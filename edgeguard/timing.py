@@ -34,7 +34,8 @@ def take_turns(
             end = now + seconds / ROUNDS / len(calls)
             while now < end:
                 call()
-                taken.append(1000 * (-now + (now := time.perf_counter())))
+                before, now = now, time.perf_counter()
+                taken.append(1000 * (now - before))
     return [np.array(taken) for taken in times]
 
 

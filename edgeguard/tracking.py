@@ -1,9 +1,10 @@
 """Following boxes from frame to frame."""
 
-from collections.abc import Collection
 from itertools import count
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgeguard.boxes import Boxes, centres, sizes
 
@@ -13,6 +14,12 @@ MAX_JUMP = 1.5
 MAX_GROWTH = 1.7
 VELOCITY_MEMORY = 0.3
 PATIENCE_FRAMES = 15
+COST_OF_A_MISS = 0.05
+BOXES_AT_ONCE = 128
+
+# Columns of a track's row.
+PLACE, VELOCITY, SIDE, UNSEEN, NUMBER = slice(0, 2), slice(2, 4), 4, 5, 6
+COLUMNS = 7
 
 
 class Tracker:
@@ -20,41 +27,37 @@ class Tracker:
 
     def __init__(self) -> None:
         self._numbers = count(1)
-        self._ids: list[int] = []
-        # A row for each track: centre x and y, side, velocity x and y, frames since it was seen.
-        self._rows = np.zeros((0, 6))
+        self._rows = np.zeros((0, COLUMNS))
 
     def update(self, boxes: Boxes) -> list[int]:
         """A track's number for each box."""
-        self._rows[:, 5] += 1
-        if (old := np.flatnonzero(self._rows[:, 5] > PATIENCE_FRAMES + 1)).size:
-            self.forget({self._ids[row] for row in old})
+        self._rows = self._rows[self._rows[:, UNSEEN] <= PATIENCE_FRAMES]
+        self._rows[:, UNSEEN] += 1
+        if not len(boxes):
+            return []
         with np.errstate(all="ignore"):  # a box that is no box starts a track of its own
-            seen = np.zeros((len(boxes), 6))
-            seen[:, :2], seen[:, 2] = centres(boxes), np.sqrt(sizes(boxes).prod(axis=1))
+            seen = np.zeros((len(boxes), COLUMNS))
+            seen[:, PLACE], seen[:, SIDE] = centres(boxes), np.sqrt(sizes(boxes).prod(axis=1))
             pairs = self._pair(seen)
-        paired, before = list(pairs), self._rows[list(pairs.values())]
-        velocity = (seen[paired, :2] - before[:, :2]) / before[:, 5:]
-        memory = VELOCITY_MEMORY * before[:, 3:5].any(axis=1, keepdims=True)
-        seen[paired, 3:5] = memory * before[:, 3:5] + (1 - memory) * velocity
-        self._rows[list(pairs.values())] = seen[paired]
-        new = {box: next(self._numbers) for box in range(len(boxes)) if box not in pairs}
-        ids = [self._ids[pairs[box]] if box in pairs else new[box] for box in range(len(boxes))]
-        self._ids += new.values()
-        self._rows = np.vstack([self._rows, seen[list(new)]])
-        return ids
+        paired, tracks = list(pairs), list(pairs.values())
+        before = self._rows[tracks]
+        velocity = (seen[paired, PLACE] - before[:, PLACE]) / before[:, UNSEEN, None]
+        memory = VELOCITY_MEMORY * before[:, VELOCITY].any(axis=1, keepdims=True)
+        seen[paired, VELOCITY] = memory * before[:, VELOCITY] + (1 - memory) * velocity
+        seen[paired, NUMBER] = before[:, NUMBER]
+        self._rows[tracks] = seen[paired]
+        new = [box for box in range(len(boxes)) if box not in pairs]
+        seen[new, NUMBER] = [next(self._numbers) for _ in new]
+        self._rows = np.vstack([self._rows, seen[new]])
+        return seen[:, NUMBER].astype(int).tolist()
 
-    def forget(self, ids: Collection[object]) -> None:
-        self._rows = self._rows[[track not in ids for track in self._ids]]
-        self._ids = [track for track in self._ids if track not in ids]
+    def clear(self) -> None:
+        self._rows = self._rows[:0]
 
-    def _pair(self, seen: Boxes) -> dict[int, int]:
-        rows = self._rows
-        expected = rows[:, :2] + rows[:, 3:5] * rows[:, 5:]
-        jump = np.hypot(seen[:, :1] - expected[:, 0], seen[:, 1:2] - expected[:, 1]) / rows[:, 2]
-        growth = np.abs(np.log(seen[:, 2:3] / rows[:, 2]))
-        boxes, tracks = np.nonzero((jump < MAX_JUMP) & (growth < np.log(MAX_GROWTH)))
-        order = np.argsort((jump + growth + 0.05 * rows[:, 5])[boxes, tracks], kind="stable")
+    def _pair(self, seen: NDArray[Any]) -> dict[int, int]:
+        near = [self._near(seen, start) for start in range(0, len(seen), BOXES_AT_ONCE)]
+        boxes, tracks, costs = map(np.concatenate, zip(*near, strict=True))
+        order = np.argsort(costs, kind="stable")
         pairs: dict[int, int] = {}
         taken = set()
         for box, track in zip(boxes[order].tolist(), tracks[order].tolist(), strict=True):
@@ -62,3 +65,16 @@ class Tracker:
                 pairs[box] = track
                 taken.add(track)
         return pairs
+
+    def _near(self, seen: NDArray[Any], start: int) -> tuple[NDArray[Any], ...]:
+        """For a run of boxes, each that could be a track's: the box, the track and the cost."""
+        rows = self._rows
+        expected = rows[:, PLACE] + rows[:, VELOCITY] * rows[:, UNSEEN, None]
+        across = seen[start : start + BOXES_AT_ONCE, 0, None] - expected[:, 0]
+        boxes, tracks = np.nonzero(np.abs(across) < MAX_JUMP * rows[:, SIDE])
+        boxes += start
+        jump = np.hypot(*(seen[boxes, PLACE] - expected[tracks]).T) / rows[tracks, SIDE]
+        growth = np.abs(np.log(seen[boxes, SIDE] / rows[tracks, SIDE]))
+        could = (jump < MAX_JUMP) & (growth < np.log(MAX_GROWTH))
+        costs = jump + growth + COST_OF_A_MISS * rows[tracks, UNSEEN]
+        return boxes[could], tracks[could], costs[could]

@@ -52,7 +52,8 @@ def cli(capfd, monkeypatch):
         assert status in (None, result.status), result
         return result
 
-    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    stopping = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+    handlers = {number: signal.getsignal(number) for number in stopping}
     yield run
     for number, handler in handlers.items():
         signal.signal(number, handler)

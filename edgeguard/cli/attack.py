@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from edgeguard.cli import options
+from edgeguard.cli import locating, options
 from edgeguard.cli.output import say, say_json
 from edgeguard.extras import needs_extra
 
 
+@locating.locates
 @options.describes_a_model
 def attack(
     context: typer.Context,
@@ -55,6 +56,7 @@ def attack(
     attacks.method_of(settings)
     dataset = options.read_data(data, recordings, unlabelled)
     opened = open_model(model, options.model_options(context))
+    dataset = locating.as_watched(context, dataset, opened.card)
     summary = campaign.make_attack_set(
         opened,
         dataset,

@@ -6,7 +6,8 @@ from typing import Annotated, Literal
 import typer
 
 from edgeguard.cli import locating, options
-from edgeguard.cli.output import describe_calibration, say, say_json, say_next
+from edgeguard.cli.describing import describe_calibration
+from edgeguard.cli.output import say, say_json, say_next
 from edgeguard.errors import EdgeGuardError
 from edgeguard.extras import needs_extra
 from edgeguard.files import check_output
@@ -68,34 +69,35 @@ def calibrate(
         false_alarms, confidence, AttackSet(attacks) if attacks else None, sweet_spot, false_alerts
     )
     opened = conversion.open_model(model, options.model_options(context))
+    quantises = int8 and not opened.card.int8
     # A guard holds its classifier whole, so it alone may be calibrated in place.
-    inputs = [None if isinstance(opened, Guard) else model, witness]
+    inputs = [None if isinstance(opened, Guard) and not quantises else model, witness]
     check_output(out, ".onnx", *(Path(each) for each in inputs if each))
     # A guard that was calibrated before keeps its signals, unless others are asked for.
     keep = isinstance(opened, Guard) and "images" in opened.card.calibration
     kind = guard or (None if keep and not witness else "full")
-    if not kind and int8 and not opened.card.int8:  # its signals were fitted to the float model
-        raise EdgeGuardError(f"--int8 builds the guard anew; add --guard {opened.card.guard}")
+    if quantises and not kind:  # its signals were fitted to the float model
+        raise EdgeGuardError(
+            f"--int8 builds the guard anew; add --guard {opened.card.guard}, "
+            "and any --witness or --noise that it was built with"
+        )
     if (noise and kind != "gap") or (witness and kind == "gap"):
         raise EdgeGuardError("--noise goes with --guard gap, and --witness with full or light")
+    if witness_steps and (witness or kind != "full"):
+        raise EdgeGuardError("--witness-steps goes with --guard full, and without --witness")
     second = conversion.open_classifier(witness) if witness else None
     checkpoint = out.with_suffix(".checkpoint")
+    design = None
     if kind == "full":
         with needs_extra("train", "--guard full, unlike --guard light,"):
             start_tensorflow("--guard full, unlike --guard light,")
             from edgeguard_train.full_guard import full_design
-        design: building.Design | None = full_design(
-            second, steps=witness_steps, seed=seed, checkpoint=checkpoint
-        )
-    else:
-        design = {
-            "light": building.light_design(second),
-            "gap": building.gap_design(noise),
-            None: None,
-        }[kind]
-    locator, roi = locating.chosen_locator(context, "auto"), locating.chosen_region(context)
+        design = full_design(second, steps=witness_steps, seed=seed, checkpoint=checkpoint)
+    elif kind:
+        design = building.light_design(second) if kind == "light" else building.gap_design(noise)
+    opened = building.with_locator(opened, locating.chosen_locator(context, "auto"))
     dataset = options.read_data(data, recordings, unlabelled)
-    opened, dataset = building.as_watched(opened, dataset, locator, roi)
+    dataset = locating.as_watched(context, dataset, opened.card)
     built = building.calibrate(opened, dataset, goal, design, min_accuracy, int8=int8)
     built.save(out)
     if kind == "full" and not witness:

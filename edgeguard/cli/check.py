@@ -8,7 +8,8 @@ import typer
 from edgeguard import images
 from edgeguard.card import DEFAULT_GUARD
 from edgeguard.cli import locating, options
-from edgeguard.cli.output import describe_verdict, say, say_json
+from edgeguard.cli.describing import describe_verdict
+from edgeguard.cli.output import say, say_json
 from edgeguard.data.listing import picture_files
 from edgeguard.errors import DataError
 from edgeguard.locators import Finder
@@ -30,7 +31,7 @@ def check(
     locator, roi = locating.chosen_locator(context, "none"), locating.chosen_region(context)
     files = [file for path in paths for file in picture_files(path)]
     guard = Runtime(model, color="rgb", provider=provider, threads=threads)
-    finder = Finder(guard.card, locator, roi, False, provider, threads)
+    finder = Finder.of(guard, locator, roi)
 
     def judge(image: Pixels) -> dict[str, Any]:
         boxes = finder(image)

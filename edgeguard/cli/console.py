@@ -4,7 +4,8 @@ import sys
 import threading
 import time
 
-from edgeguard.cli.output import describe_verdict, printable, say, say_json
+from edgeguard.cli.describing import describe_verdict
+from edgeguard.cli.output import printable, say, say_json
 from edgeguard.monitor import Event
 from edgeguard.watch.events import Report
 from edgeguard.watch.output import Sink
@@ -12,14 +13,11 @@ from edgeguard.watch.output import Sink
 OBJECTS_SHOWN = 4
 
 
-class JsonLines(Sink[list[Event]]):
+class Stdout(Sink[list[Event]]):
     name, local = "stdout", True
 
     def __init__(self, stop: threading.Event) -> None:
         self._stop = stop
-
-    def select(self, report: Report) -> list[Event] | None:
-        return report.events
 
     def write(self, item: list[Event]) -> None:
         for event in item:
@@ -27,10 +25,19 @@ class JsonLines(Sink[list[Event]]):
                 self._stop.set()
 
     def _print(self, event: Event) -> bool:
+        """False once nobody reads any more."""
+        raise NotImplementedError
+
+
+class JsonLines(Stdout):
+    def select(self, report: Report) -> list[Event] | None:
+        return report.events
+
+    def _print(self, event: Event) -> bool:
         return say_json(event)
 
 
-class Lines(JsonLines):
+class Lines(Stdout):
     """Alerts and trouble. One suspicious frame is no news, unless it is a file of its own."""
 
     def __init__(self, stop: threading.Event, several: bool) -> None:
@@ -125,7 +132,7 @@ class Terminal(Lines):
         self._live.stop()
 
 
-def console(json: bool, stop: threading.Event, several: bool) -> JsonLines:
+def console(json: bool, stop: threading.Event, several: bool) -> Stdout:
     if json:
         return JsonLines(stop)
     return (Terminal if sys.stdout.isatty() else Lines)(stop, several)

@@ -6,12 +6,14 @@ from typing import Annotated, Any
 
 import typer
 
-from edgeguard.cli import options
+from edgeguard.cli import locating, options
 from edgeguard.cli.output import say, say_json
 from edgeguard.extras import needs_extra
 
 
+@locating.locates
 def evaluate(
+    context: typer.Context,
     guard: options.GuardArgument,
     data: options.Data,
     out: options.Out,
@@ -49,10 +51,11 @@ def evaluate(
         from edgeguard_train.evaluation import report
 
     effort = report.QUICK if quick else report.Effort()
+    opened, dataset = open_guard(guard), options.read_data(data, recordings, unlabelled)
     found = report.evaluate(
-        open_guard(guard),
+        opened,
         Path(guard).name,
-        options.read_data(data, recordings, unlabelled),
+        locating.as_watched(context, dataset, opened.card),
         out,
         effort=replace(
             effort,

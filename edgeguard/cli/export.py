@@ -6,13 +6,15 @@ from typing import Annotated
 import typer
 
 from edgeguard.card import Card
-from edgeguard.cli import options
-from edgeguard.cli.output import describe_int8, say, say_json, say_next
+from edgeguard.cli import locating, options
+from edgeguard.cli.describing import describe_int8
+from edgeguard.cli.output import say, say_json, say_next
 from edgeguard.errors import EdgeGuardError
 from edgeguard.extras import needs_extra
 from edgeguard.files import check_output
 
 
+@locating.locates
 @options.describes_a_model
 def export(
     context: typer.Context,
@@ -28,21 +30,24 @@ def export(
     ] = None,
     recordings: options.Recordings = None,
     unlabelled: options.Unlabelled = False,
+    min_accuracy: options.MinAccuracy = 0.5,
     json: options.Json = False,
 ) -> None:
     """Turn a classifier into one ONNX file with the gap detector, checked against its source."""
     with needs_extra("export", "export"):
-        from edgeguard_export import building, conversion, quantisation
+        from edgeguard_export import building, conversion
 
     check_output(out, ".onnx", Path(model))
     classifier = conversion.open_classifier(model, options.model_options(context))
     if int8:
         dataset = options.read_data(data or _training_set(classifier.card), recordings, unlabelled)
-        classifier = quantisation.quantise_classifier(classifier, dataset, classifier.ledger)
+        dataset = locating.as_watched(context, dataset, classifier.card)
+        classifier = building.in_8_bits(classifier, dataset, min_accuracy)
     elif data:
         raise EdgeGuardError(
             "export reads --data only for --int8; calibrate sets a threshold on it"
         )
+    classifier = building.with_locator(classifier, locating.chosen_locator(context, "auto"))
     guard = building.export(classifier, threshold, noise)
     guard.save(out)
     if json:

@@ -5,7 +5,8 @@ import onnxruntime
 from edgeguard import self_test
 from edgeguard.card import DEFAULT_GUARD, find_model
 from edgeguard.cli import options
-from edgeguard.cli.output import describe_calibration, say, say_json
+from edgeguard.cli.describing import describe_calibration
+from edgeguard.cli.output import say, say_json
 from edgeguard.errors import ModelError
 from edgeguard.installation import clashes
 from edgeguard.session import open_guard_session

@@ -1,13 +1,17 @@
 """The options that say which parts of a frame to judge."""
 
 import re
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from edgeguard.cli.options import numbers, share, sharing
 from edgeguard.errors import EdgeGuardError
 from edgeguard.locators import SIGNS, Locator, Region, Tiles, Yolo
+
+if TYPE_CHECKING:
+    from edgeguard.card import Card
+    from edgeguard.data.dataset import Dataset
 
 
 def _option(description: str, *names: str, **more: Any) -> Any:
@@ -56,12 +60,20 @@ def chosen_region(context: typer.Context) -> Region | None:
     return left, top, width, height
 
 
+def as_watched(context: typer.Context, dataset: "Dataset", card: "Card") -> "Dataset":
+    from edgeguard.data import footage
+
+    return footage.as_watched(
+        dataset, card, chosen_locator(context, "auto"), chosen_region(context)
+    )
+
+
 def as_typed(context: typer.Context) -> list[object]:
-    """The options that were given, for passing on to `watch`."""
+    """The options that `watch` must be given again."""
     return [
         word
         for name in OPTIONS
-        if (value := context.params[name]) and value != SIGNS  # which the guard remembers
+        if (value := context.params[name]) and str(value).lower() not in (SIGNS, "none")
         for word in (f"--{name.replace('_', '-')}", value)
         if word is not True
     ]

@@ -1,8 +1,8 @@
 """`edgeguard watch`."""
 
 import os
-import re
 import signal
+import sys
 import threading
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,17 +14,17 @@ from edgeguard.cli import locating, options
 from edgeguard.cli.console import console
 from edgeguard.errors import EdgeGuardError
 from edgeguard.extras import needs_extra
+from edgeguard.locators import Finder
 from edgeguard.monitor import Monitor
 from edgeguard.progress import log
 from edgeguard.runtime import Runtime
 from edgeguard.watch.output import Sink
 from edgeguard.watch.running import Watch
-from edgeguard.watch.sinks.evidence import Evidence
+from edgeguard.watch.sinks.flagged import FlaggedFolder, bytes_of
 from edgeguard.watch.sinks.recording import Recording
 from edgeguard.watch.sources import open_sources
 
 SOURCES_VARIABLE = "EDGEGUARD_SOURCES"
-UNITS = {"k": 10**3, "m": 10**6, "": 10**6, "g": 10**9, "t": 10**12}
 
 
 def _output(description: str, metavar: str, **more: Any) -> Any:
@@ -78,16 +78,16 @@ def watch(
         raise EdgeGuardError("give a source: --camera 0, a stream's URL, a video or a folder")
     locator, roi = locating.chosen_locator(context, "auto"), locating.chosen_region(context)
     stop = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stop.set())
+    _stop_on_signals(stop)
     guard = Runtime(model, provider=provider, threads=threads)
     opened = open_sources(given, stall_timeout)
-    monitors = [Monitor(guard, locator=locator, roi=roi) for _ in opened]
+    finder = Finder.of(guard, locator, roi)
+    monitors = [Monitor(guard, locator=finder) for _ in opened]
     running, names = Watch(opened, monitors, stop, max_frames), [each.name for each in opened]
 
     sinks: list[Sink[Any]] = []
     if save_flagged:
-        sinks.append(Evidence(save_flagged, _bytes(save_cap), monitors[0].finder.margin, names))
+        sinks.append(FlaggedFolder(save_flagged, bytes_of(save_cap), finder.margin, names))
     if record:
         sinks.append(Recording(record))
     if mqtt:
@@ -101,15 +101,16 @@ def watch(
     if serve:
         with needs_extra("serve", "--serve"):
             from edgeguard.watch.sinks.serving import Server
-        sinks.append(Server(serve, running, guard.card.threshold or 0, stall_timeout))
+        sinks.append(Server(serve, running, guard.card.threshold or 0))
     log.info("watching %s with %s on %s", ", ".join(names), model, guard.provider)
     running.run([*sinks, console(json, stop, len(names) > 1)])
-    if unreadable := sum(each.counters.unreadable for each in running.sources):
-        raise EdgeGuardError(f"{unreadable} file(s) could not be read, and went unchecked")
+    running.check_nothing_was_missed()
 
 
-def _bytes(text: str) -> int:
-    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?b?)?\s*", text.lower())
-    if not match or not float(match[1]):
-        raise EdgeGuardError(f"--save-cap takes a size such as 500MB or 2GB, not '{text}'")
-    return round(float(match[1]) * UNITS[match[2] or ""])
+def _stop_on_signals(stop: threading.Event) -> None:
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    # A dropped SSH connection must leave the recording playable. Under nohup, it changes nothing.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, lambda *_: stop.set())

@@ -32,10 +32,17 @@ class Picture(NamedTuple):
     """Its group before `--recordings` gave it another."""
     track: str = ""
     """The object that it shows, where a recording has several."""
+    apart: bool = False
+    """Whether its track is a sample of its own, as a passing sign is and a tile is not."""
 
     @property
     def group(self) -> str:
         return self.recording or self.name
+
+    @property
+    def sample(self) -> str:
+        """Pictures that share it count as one in an interval."""
+        return self.track if self.apart else self.group
 
 
 class Batch(NamedTuple):

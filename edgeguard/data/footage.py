@@ -1,77 +1,87 @@
 """Turning a camera's footage into the crops that `watch` would judge in it."""
 
+import math
 import tempfile
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
 from edgeguard import video
+from edgeguard.alerts import LONGEST_TRACK
 from edgeguard.boxes import crop
+from edgeguard.card import Card
 from edgeguard.data.dataset import Dataset, Picture
 from edgeguard.errors import DataError
-from edgeguard.locators import Finder
+from edgeguard.locators import SIGNS, Finder, Locator, Region
 from edgeguard.progress import log, progress
 from edgeguard.resize import InputFormat, Pixels
 from edgeguard.tracking import Tracker
 
-MAX_CROPS = 1_000_000
-SIZES_SAMPLED = 1000
+MOST_CROPS, MOST_BYTES = 200_000, 2 * 10**9
 
 
-def is_footage(dataset: Dataset) -> bool:
-    """Videos with no labels. With labels, each frame is taken to show its one object."""
-    files = {picture.name.rpartition("#")[0].lower() for picture in dataset.pictures}
-    return not dataset.labelled and all(file.endswith(tuple(video.SUFFIXES)) for file in files)
-
-
-def located(footage: Dataset, finder: Finder, input_format: InputFormat) -> Dataset:
-    """The crops wait, at the model's size, in a scratch file."""
-    if footage.labelled:
+def as_watched(
+    dataset: Dataset, card: Card, locator: Locator = "auto", roi: Region | None = None
+) -> Dataset:
+    """Where `dataset` shows whole scenes, what `watch` would judge in them."""
+    if locator == "auto":
+        locator = None if dataset.labelled else card.locator
+        # Scenes taken for crops would set a threshold that no attack reaches.
+        if locator and not all(map(_is_frame, dataset.pictures)):
+            raise DataError(
+                f"{dataset.name} has pictures with no labels; give --locator {locator} if they "
+                "are whole scenes, or --locator none if each is one cropped object"
+            )
+    if not roi and (locator in (None, "none") or (locator == SIGNS and dataset.labelled)):
+        return dataset
+    if dataset.labelled:
         raise DataError(
-            f"{footage.name} has labels, so its pictures are taken for crops; give --unlabelled "
+            f"{dataset.name} has labels, so its pictures are taken for crops; give --unlabelled "
             "to find objects in them, or leave out the locator"
         )
+    return _located(dataset, Finder(card, locator, roi, bgr=False), card.input)
+
+
+def _is_frame(picture: Picture) -> bool:
+    return picture.name.rpartition("#")[0].lower().endswith(tuple(video.SUFFIXES))
+
+
+def _located(footage: Dataset, finder: Finder, input_format: InputFormat) -> Dataset:
+    """The crops wait, at the model's size, in a scratch file. Each stays in its recording."""
     found: list[Picture] = []
     sizes: list[tuple[int, ...]] = []
+    most = min(MOST_CROPS, MOST_BYTES // math.prod(input_format.shape))
 
     def read(index: int) -> Pixels:
         return np.array(crops[index])
 
-    with tempfile.TemporaryFile() as scratch, progress("locating", len(footage)) as advance:
-        for recording, pictures in groupby(footage.pictures, lambda picture: picture.group):
-            tracker = Tracker()
-            for picture in pictures:
-                advance(1)
-                try:
-                    frame = picture.read()
-                except DataError as error:
-                    log.warning("skipped: %s", error)
-                    footage.unreadable.add(picture.name)
-                    continue
-                boxes = finder(frame)
-                if (len(footage) * len(boxes) if finder.fixed else len(found)) > MAX_CROPS:
-                    raise DataError(
-                        f"{footage.name} has over {MAX_CROPS:,} crops; give a part of it"
-                    )
-                numbers = range(len(boxes)) if finder.fixed else tracker.update(boxes)
-                for box, number in zip(boxes.tolist(), numbers, strict=True):
-                    if (part := crop(frame, box, finder.margin)) is None:
-                        continue
+    with tempfile.TemporaryFile() as scratch:
+        stretch, tracker, frames = None, Tracker(), 0
+        for start, picture in _within_budget(footage, lambda: len(found) / most):
+            if start != stretch:
+                stretch, tracker = start, Tracker()
+            try:
+                frame = picture.read()
+            except DataError as error:
+                log.warning("skipped: %s", error)
+                footage.unreadable.add(picture.name)
+                continue
+            boxes, frames = finder(frame), frames + 1
+            numbers = range(len(boxes)) if finder.fixed else tracker.update(boxes)
+            for box, number in zip(boxes.tolist(), numbers, strict=True):
+                if (part := crop(frame, box, finder.margin)) is not None:
                     scratch.write(input_format.prepare(part).tobytes())
-                    sizes += [part.shape[:2]] * (len(sizes) < SIZES_SAMPLED)
-                    track = f"{recording}/{number}"
-                    # The ground slides from tile to tile, so those of one video stay together.
-                    together = track if picture.recording and not finder.fixed else recording
-                    name, reader = f"{picture.name}/{number}", partial(read, len(found))
+                    sizes.append(part.shape[:2])
                     found.append(
-                        Picture(
-                            name,
-                            reader,
-                            recording=together,
-                            published=picture.published,
-                            track=track,
+                        picture._replace(
+                            name=f"{picture.name}/{number}",
+                            read=partial(read, len(found)),
+                            recording=picture.group,
+                            track=f"{stretch}/{number}",
+                            apart=not finder.fixed,
                         )
                     )
         if not found:
@@ -81,6 +91,24 @@ def located(footage: Dataset, finder: Finder, input_format: InputFormat) -> Data
             )
         scratch.flush()
         crops = np.memmap(scratch, np.uint8, "r", shape=(len(found), *input_format.shape))
-    log.info("found %d crops in %d frames", len(found), len(footage))
+    log.info("found %d crops in %d of %d frames", len(found), frames, len(footage))
     height, width = np.median(sizes, axis=0).round().astype(int).tolist()
     return replace(footage, pictures=found, size_before_resizing=(height, width))
+
+
+def _within_budget(footage: Dataset, spent: Callable[[], float]) -> Iterator[tuple[str, Picture]]:
+    """Frames, each after the name of the first in its unbroken stretch.
+
+    Runs of frames are passed over while more of the budget is spent than of the footage.
+    """
+    passed = 0
+    with progress("locating", len(footage)) as advance:
+        for _, frames in groupby(footage.pictures, lambda each: each.own_group or each.group):
+            start = None
+            while run := list(islice(frames, LONGEST_TRACK)):
+                start = None if spent() > passed / len(footage) else start or run[0].name
+                for picture in run:
+                    if start:
+                        yield start, picture
+                    advance(1)
+                passed += len(run)

@@ -14,6 +14,7 @@ from edgeguard.locators.signs import SignLocator
 from edgeguard.locators.tiles import Tiles
 from edgeguard.locators.yolo import Yolo
 from edgeguard.resize import Pixels, validate
+from edgeguard.runtime import Runtime
 
 __all__ = ["SIGNS", "Finder", "Locator", "Region", "Tiles", "Yolo"]
 
@@ -25,7 +26,7 @@ Region = tuple[int, int, int, int]
 
 
 class Finder:
-    """A locator, loaded for one guard. Called with a frame, it gives boxes."""
+    """A locator, loaded for one guard. Called with a frame, from any thread, it gives boxes."""
 
     def __init__(
         self,
@@ -61,6 +62,12 @@ class Finder:
             raise EdgeGuardError(
                 f"a locator is 'auto', 'signs', 'none', Tiles, Yolo or a function, not {locator!r}"
             )
+
+    @classmethod
+    def of(cls, guard: Runtime, locator: Locator, roi: Region | None) -> "Finder":
+        # An 8-bit guard takes the CPU where a detector is better off on the GPU.
+        bgr, provider = guard.color == "bgr", guard.provider_asked
+        return cls(guard.card, locator, roi, bgr, provider, guard.threads)
 
     def __call__(self, frame: Pixels) -> Boxes:
         validate(frame)

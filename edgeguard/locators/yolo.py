@@ -20,6 +20,7 @@ USUAL_SIDE = 640
 PADDING = 114
 OVERLAP = 0.45
 MAX_CANDIDATES, MAX_BOXES = 5000, 300
+MAX_SUPPRESSED = 1000
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,8 @@ class Yolo:
 
         def locate(frame: Pixels) -> Boxes:
             size = np.array(frame.shape[1::-1])
-            inner = np.maximum(1, np.round(size * min(width / size[0], height / size[1]))).astype(
-                int
-            )
+            zoom = min(width / size[0], height / size[1])
+            inner = np.maximum(1, np.round(size * zoom)).astype(int)
             (left, top), (columns, rows) = ((width, height) - inner) // 2, inner.tolist()
             small = convert_colour(resize(frame, rows, columns), channels, bgr)
             planes = np.full((1, channels, height, width), PADDING / 255, INPUT_TYPES[image.type])
@@ -87,9 +87,10 @@ class Yolo:
         table = output[0].astype(np.float32)
         if not np.isfinite(table).all():  # or it would pass for a frame with nothing in it
             raise ModelError(f"{path} gives NaN or infinity; export it again, without half floats")
-        if table.shape[1] == 6 and not (table[:, 5] % 1).any():  # suppressed already
+        # A YOLOv5 of one class has six columns too, but a row for each of thousands of anchors.
+        if table.shape[1] == 6 and len(table) <= MAX_SUPPRESSED and not (table[:, 5] % 1).any():
             kept = table[table[:, 4] > self.confidence]
-            return kept[np.isin(kept[:, 5], wanted) | (not wanted), :4].astype(float)
+            return kept[np.isin(kept[:, 5], wanted) | (not wanted), :4][:MAX_BOXES].astype(float)
         if table.shape[0] < table.shape[1]:
             places, scores = table[:4].T, table[4:].T
         else:  # YOLOv5 has a score for being any object

@@ -1,6 +1,6 @@
 """A frame with its verdicts drawn on it."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 
 import cv2
 
@@ -13,21 +13,6 @@ FONT = cv2.FONT_HERSHEY_SIMPLEX
 SMALLEST_WIDTH = 480
 MOST_CAPTIONS = 16
 MOST_BANNERS = 3
-
-
-class OpenAlerts:
-    """One source's alerts that have started and not ended, by track."""
-
-    def __init__(self) -> None:
-        self._alerts: dict[Hashable, Event] = {}
-
-    def follow(self, events: list[Event]) -> list[Event]:
-        for event in events:
-            if event["event"] == "alert" and event["state"] == "start":
-                self._alerts[event["track"]] = event
-            elif event["event"] == "alert":
-                self._alerts.pop(event["track"], None)
-        return list(self._alerts.values())
 
 
 def annotate(image: Pixels, seen: Event, alerts: Collection[Event], widest: int) -> Pixels:

@@ -1,8 +1,9 @@
 """Checking each frame of one source, and saying what happened."""
 
+import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -29,6 +30,21 @@ class Report:
         return all(event["event"] == "frame" for event in self.events)
 
 
+class OpenAlerts:
+    """One source's alerts that have started and not ended, by track."""
+
+    def __init__(self) -> None:
+        self._alerts: dict[Hashable, Event] = {}
+
+    def follow(self, events: list[Event]) -> list[Event]:
+        for event in events:
+            if event["event"] == "alert" and event["state"] == "start":
+                self._alerts[event["track"]] = event
+            elif event["event"] == "alert":
+                self._alerts.pop(event["track"], None)
+        return list(self._alerts.values())
+
+
 @dataclass
 class Counters:
     frames: int = 0
@@ -48,22 +64,38 @@ class SourceWatch:
         self._failing: list[str] = []
         self._reported, self._frames_reported, self._rate = time.monotonic(), 0, 0.0
         self._number = 0
+        self._check_due = math.inf
 
     def reports(self, stop: threading.Event, max_frames: int | None = None) -> Iterator[Report]:
         with closing(self.source.open()) as frames:
-            for frame in frames:
+            for given in frames:
                 if stop.is_set():
                     break
-                checked = self._check(frame) if isinstance(frame, Frame) else None
-                self.counters.unreadable += frame == "unreadable"
-                state = "ok" if checked else frame if frame in ("stalled", "lost") else self.state
-                if state != self.state or (state and self._status_is_due()):
-                    yield self.status(str(state))
-                if checked:
+                if isinstance(given, Frame):
+                    checked = self._check(given)
+                    yield from self._be("ok")
                     self._count(checked.events)
                     yield checked
+                elif given in ("stalled", "lost"):
+                    yield from self._be(given)
+                    yield from self._end_alerts()
+                else:
+                    self.counters.unreadable += given == "unreadable"
+                    yield from self._be(self.state)
                 if self.counters.frames == max_frames:
                     break
+        yield from self._end_alerts()
+
+    def overdue(self) -> Iterator[Report]:
+        """For another thread to call, since a check that hangs cannot report itself."""
+        if time.monotonic() > self._check_due:
+            yield from self._be("stalled")
+
+    def _be(self, state: str) -> Iterator[Report]:
+        if state != self.state or (state and self._status_is_due()):
+            yield self.status(state)
+
+    def _end_alerts(self) -> Iterator[Report]:
         if ends := self._monitor.finish():
             yield Report(self.source, [self._own(event) for event in ends])
 
@@ -86,8 +118,9 @@ class SourceWatch:
     def _check(self, frame: Frame) -> Report:
         # A file is judged by its own clock, so that its alerts do not depend on this box's speed.
         seconds = frame.arrived if self.source.live else frame.number / frame.rate
-        self._number = frame.number
+        self._number, self._check_due = frame.number, frame.arrived + self.source.stall_timeout
         seen, *alerts = map(self._own, self._monitor.update(frame.image, time=seconds))
+        self._check_due = math.inf
         seen["latency_ms"] = round(1000 * (time.monotonic() - frame.arrived), 2)
         seen["dropped"] = frame.dropped
         if frame.file:
@@ -96,9 +129,11 @@ class SourceWatch:
         return Report(self.source, [seen, *alerts], frame)
 
     def _own(self, event: Event) -> Event:
+        """With this source's name, the wall clock's time, and the source's count of frames."""
         head = {"event": event["event"], "time": round(time.time(), 3), "source": self.source.name}
-        number = {"frame": self._number} if "frame" in event else {}
-        return {**head, **event, **head, **number}
+        if "frame" in event:
+            head["frame"] = self._number
+        return head | {key: value for key, value in event.items() if key not in head}
 
     def _count(self, events: list[Event]) -> None:
         seen, *alerts = events

@@ -1,5 +1,6 @@
 """What a source gives: frames, and the name of its state when it has none."""
 
+import math
 import time
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
@@ -32,8 +33,12 @@ Frames = Generator[Frame | Gap, None, None]
 class Source:
     name: str
     """Safe to show: it holds no password."""
-    live: bool
     open: Callable[[], Frames] = field(repr=False)
+    stall_timeout: float = math.inf
+
+    @property
+    def live(self) -> bool:
+        return self.stall_timeout < math.inf
 
 
 def plausible_rate(stated: float) -> float:

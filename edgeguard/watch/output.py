@@ -29,7 +29,7 @@ class Sink(Generic[Item]):
     """What it took, and then lost."""
 
     def select(self, report: Report) -> Item | None:
-        """What to write of `report`, if anything. It runs between frames, so it must be quick."""
+        """Note `report`, and say what to write of it. This runs between frames, so be quick."""
         raise NotImplementedError
 
     def write(self, item: Item) -> None:
@@ -55,6 +55,7 @@ class Output(threading.Thread, Generic[Item]):
         self._tick_error: str | None = None
         self._write_error: str | None = None
         self._logged: str | None = None
+        self.last_failure: str | None = None
 
     def offer(self, report: Report) -> None:
         if (item := self.sink.select(report)) is None:
@@ -112,7 +113,7 @@ class Output(threading.Thread, Generic[Item]):
         try:
             self.sink.write(item)
         except Exception as error:
-            self._write_error = _cause(error)
+            self._write_error = self.last_failure = _cause(error)
             with self._changed:
                 self._lost += 1
         else:

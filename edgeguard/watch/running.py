@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
+from edgeguard.errors import EdgeGuardError, SourceError
 from edgeguard.monitor import Monitor
 from edgeguard.watch.events import OutputStates, Report, SourceWatch
 from edgeguard.watch.frames import Source
@@ -38,11 +39,22 @@ class Watch:
             with ThreadPoolExecutor(len(self.sources)) as threads:
                 jobs = [threads.submit(self._follow, source) for source in self.sources]
                 while wait(jobs, TICK_SECONDS).not_done:  # in steps, so that signals are heard
-                    pass
+                    for report in (r for source in self.sources for r in source.overdue()):
+                        self._publish(report)
             for job in jobs:
                 job.result()
         finally:
             self._close()
+
+    def check_nothing_was_missed(self) -> None:
+        """With a live source, what is lost has been reported as it happened."""
+        if any(watch.source.live for watch in self.sources):
+            return
+        if unreadable := sum(watch.counters.unreadable for watch in self.sources):
+            raise SourceError(f"{unreadable} frame(s) could not be read, and went unchecked")
+        for output in self._outputs:
+            if output.sink.local and output.last_failure:
+                raise EdgeGuardError(f"{output.sink.name} is incomplete: {output.last_failure}")
 
     def output_states(self) -> OutputStates:
         return {output.sink.name: output.state() for output in self._outputs}

@@ -45,9 +45,9 @@ def _open(given: str | int, stall_timeout: float) -> Source:
         raise SourceError(f"{name} does not exist; give a camera, a stream, a video or a folder")
     if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
         files = picture_files(path)
-        return Source(name, False, lambda: decoded_ahead(picture_frames(files)))
+        return Source(name, lambda: decoded_ahead(picture_frames(files)))
     if path.is_file():
-        return Source(name, False, lambda: decoded_ahead(video_frames(path)))
+        return Source(name, lambda: decoded_ahead(video_frames(path)))
     backend = cv2.CAP_V4L2 if path.is_char_device() else cv2.CAP_FFMPEG
     return _camera(
         name, name, lambda: cv2.VideoCapture(str(path.absolute()), backend), stall_timeout
@@ -59,17 +59,16 @@ def _camera(name: str, called: str, connect: Connect, stall_timeout: float) -> S
         f"{called} gives no frames; check that it is plugged in, that no other "
         "program has it open, and that you are in the group 'video'"
     )
-    return Source(
-        name,
-        True,
-        lambda: live_frames(Reader(connect, stall_timeout, timed=False), stall_timeout, absent),
-    )
+    reader = Reader(connect, stall_timeout)
+    return Source(name, lambda: live_frames(reader, name, stall_timeout, absent), stall_timeout)
 
 
 def _stream(url: str, stall_timeout: float) -> Source:
     scheme, _, rest = url.partition("://")
     if (scheme := scheme.lower()) not in STREAMS:
         raise SourceError(f"{redact(url)} is not one of the streams {', '.join(STREAMS)}")
+    if rest.partition("?")[0].lower().endswith(".m3u8"):
+        raise SourceError(f"{redact(url)} is HLS, whose frames are never fresh; give its RTSP URL")
     # Otherwise OpenCV opens one stream at a time, and a dead camera holds up the others.
     os.environ.setdefault("OPENCV_FFMPEG_IS_THREAD_SAFE", "1")
     settings = [
@@ -81,7 +80,5 @@ def _stream(url: str, stall_timeout: float) -> Source:
     def connect() -> cv2.VideoCapture:
         return cv2.VideoCapture(f"{scheme}://{rest}", cv2.CAP_FFMPEG, settings)
 
-    timed = scheme.startswith("rtsp")  # over HTTP, Motion JPEG has no clock
-    return Source(
-        redact(url), True, lambda: live_frames(Reader(connect, stall_timeout, timed), stall_timeout)
-    )
+    name, reader = redact(url), Reader(connect, stall_timeout, scheme)
+    return Source(name, lambda: live_frames(reader, name, stall_timeout), stall_timeout)

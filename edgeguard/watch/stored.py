@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 
 from edgeguard import images, video
-from edgeguard.errors import DataError, SourceError
+from edgeguard.errors import DataError
 from edgeguard.progress import log
 from edgeguard.watch.frames import Frame, Frames, plausible_rate
 
@@ -16,11 +16,13 @@ from edgeguard.watch.frames import Frame, Frames, plausible_rate
 def video_frames(path: Path) -> Frames:
     capture = video.open_video(path)
     number, rate = 0, plausible_rate(capture.get(cv2.CAP_PROP_FPS))
-    while (image := capture.read()[1]) is not None:
-        yield Frame(image, number, rate)
-        number += 1
-    if not number:
-        raise SourceError(f"{path} holds no frames that can be read")
+    for damaged in video.grabs(capture, path):
+        if damaged:
+            log.warning("skipped: %d damaged frame(s) of %s, from frame %d", damaged, path, number)
+        for _ in range(damaged):
+            yield "unreadable"
+        yield Frame(capture.retrieve()[1], number + damaged, rate)
+        number += damaged + 1
     if number < 0.9 * (promised := capture.get(cv2.CAP_PROP_FRAME_COUNT)):
         log.warning("%s ended after %d of the %d frames in its header", path, number, promised)
 

@@ -3,26 +3,26 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from edgeguard.data.dataset import Dataset
-from edgeguard.data.footage import is_footage, located
 from edgeguard.data.labels import match_labels
 from edgeguard.data.splits import (
     LIGHT_SHARES,
-    RANGE_SHARES,
     THRESHOLD_SHARES,
     Ledger,
     Shares,
     split_for_calibration,
 )
 from edgeguard.errors import DataError, EdgeGuardError, ModelError
-from edgeguard.locators import SIGNS, Finder, Locator, Region
+from edgeguard.locators import SIGNS, Locator
 from edgeguard_export.calibration import Goal, set_threshold
 from edgeguard_export.classifier import Classifier
 from edgeguard_export.diagnosis import MIN_ACCURACY, check_accuracy
 from edgeguard_export.fusion import fused_guard
 from edgeguard_export.guard import Guard, build_guard
-from edgeguard_export.quantisation import quantise_classifier
+from edgeguard_export.int8 import quantise_classifier, with_range_images
+from edgeguard_export.quantisation import is_quantised
 from edgeguard_export.signals.base import Probe
 from edgeguard_export.signals.features import features_probe
 from edgeguard_export.signals.gap import gap_vote
@@ -35,6 +35,8 @@ FIT_PER_CLASS = 10
 # Signals are fitted on about this many pixels: 10,000 small images, and fewer large ones.
 SAMPLE_PIXELS = 10_000 * 32 * 32
 MIN_SAMPLE = 1000
+
+Model = TypeVar("Model", bound=Classifier | Guard)
 
 
 @dataclass(frozen=True)
@@ -106,22 +108,15 @@ def export(classifier: Classifier, threshold: float | None, noise: float | None 
     return guard.with_threshold(-threshold, {"method": "given"})
 
 
-def as_watched(
-    opened: Classifier | Guard, dataset: Dataset, locator: Locator, roi: Region | None
-) -> tuple[Classifier | Guard, Dataset]:
-    """Where `dataset` shows whole scenes, what `watch` would judge in them.
+def with_locator(opened: Model, locator: Locator) -> Model:
+    """A guard remembers the bundled locator, which `watch` then uses unasked."""
+    return replace(opened, card=replace(opened.card, locator=SIGNS)) if locator == SIGNS else opened
 
-    A guard remembers the bundled locator, which therefore may also go with labelled crops.
-    """
-    if locator in (SIGNS, "none"):
-        opened = replace(
-            opened, card=replace(opened.card, locator=SIGNS if locator == SIGNS else None)
-        )
-    if locator == "auto":
-        locator = opened.card.locator if is_footage(dataset) else None
-    if not roi and (locator in (None, "none") or (locator == SIGNS and dataset.labelled)):
-        return opened, dataset
-    return opened, located(dataset, Finder(opened.card, locator, roi, bgr=False), opened.card.input)
+
+def in_8_bits(classifier: Classifier, dataset: Dataset, min_accuracy: float) -> Classifier:
+    """Checked first, since a mistake in its scaling cannot be mended afterwards."""
+    check_accuracy(classifier, match_labels(dataset, classifier.card.labels), min_accuracy)
+    return quantise_classifier(classifier, dataset, classifier.ledger)
 
 
 def calibrate(
@@ -139,8 +134,8 @@ def calibrate(
     if design:  # what either model was fitted on is spent
         known = design.ledger | classifier.ledger | design.ledger.only("fit")
     shares = design.shares if design else THRESHOLD_SHARES
-    if int8 and "fit" not in shares and not known.take(dataset, "fit"):
-        known |= split_for_calibration(dataset, known, RANGE_SHARES).only("fit")
+    if int8 and "fit" not in shares and not is_quantised(classifier.model):
+        known = with_range_images(known, dataset)
     dealt = split_for_calibration(dataset, known, shares)
     ledger = known | dealt
     threshold_part = ledger.take(dataset, "threshold")

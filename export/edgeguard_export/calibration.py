@@ -13,7 +13,7 @@ from edgeguard.data.splits import Ledger
 from edgeguard.errors import DataError, EdgeGuardError, ModelError
 from edgeguard.progress import log
 from edgeguard_export import rates
-from edgeguard_export.alerting import calibrate_alerts
+from edgeguard_export.alerting import calibrate_alerts, check_enough_tracks
 from edgeguard_export.attack_sets import AttackSet
 from edgeguard_export.guard import Guard
 
@@ -44,10 +44,12 @@ class Goal:
 
     def check_enough(self, part: Dataset, whole: Dataset) -> None:
         """Refuse too few clean images, and say how many would do."""
+        if self.false_alerts:
+            check_enough_tracks(part.pictures, self.false_alerts)
         if self.sweet_spot and len(part):
             return
         needed = rates.samples_needed(self.false_alarms, self.confidence)
-        samples = rates.effective_samples(np.array([p.group for p in part.pictures]))
+        samples = rates.effective_samples(np.array([p.sample for p in part.pictures]))
         have = samples if self.confidence else len(part)
         if have >= needed:
             return
@@ -82,7 +84,7 @@ class Scored:
 
     @property
     def samples(self) -> int:
-        return rates.effective_samples(np.array([picture.group for picture in self.read.pictures]))
+        return rates.effective_samples(np.array([p.sample for p in self.read.pictures]))
 
     @property
     def accuracy(self) -> float | None:
@@ -120,7 +122,7 @@ def set_threshold(guard: Guard, dataset: Dataset, goal: Goal) -> Guard:
         threshold = rates.conformal_threshold(
             scores, goal.false_alarms, goal.confidence, clean.samples
         )
-    _check_usable(guard, threshold, scores)
+    _check_usable(guard, threshold, scores, "--false-alarms")
 
     flagged = int((scores > np.float32(threshold)).sum())
     unseen = rates.frames_per_sample(len(scores), clean.samples, goal.false_alarms)
@@ -128,7 +130,7 @@ def set_threshold(guard: Guard, dataset: Dataset, goal: Goal) -> Guard:
         "method": "sweet spot" if goal.sweet_spot else "split conformal",
         "data": dataset.title,
         "images": len(scores),
-        "recordings": len({picture.group for picture in clean.read.pictures}),
+        "recordings": len({picture.sample for picture in clean.read.pictures}),
         "unreadable": len(dataset.unreadable),
         "accuracy": clean.accuracy,
         "false_alarms": None if goal.sweet_spot else goal.false_alarms,
@@ -141,12 +143,13 @@ def set_threshold(guard: Guard, dataset: Dataset, goal: Goal) -> Guard:
         clean.read.pictures, scores, float(np.float32(threshold)), goal.false_alerts
     )
     guard = replace(guard, card=replace(guard.card, alerts=alerts))
+    _check_usable(guard, alerts.threshold or 0, scores, "--false-alerts")
     if attacked is not None:
         calibration |= {"attacks": len(attacked), "detected": float(np.mean(attacked > threshold))}
     return guard.with_threshold(threshold, calibration)
 
 
-def _check_usable(guard: Guard, threshold: float, scores: NDArray[Any]) -> None:
+def _check_usable(guard: Guard, threshold: float, scores: NDArray[Any], rate: str) -> None:
     if not math.isfinite(threshold):
         raise ModelError(
             f"the model gives NaN or infinity on {np.mean(np.isinf(scores)):.0%} of clean images; "
@@ -155,12 +158,12 @@ def _check_usable(guard: Guard, threshold: float, scores: NDArray[Any]) -> None:
     if guard.card.guard == "gap" and len(guard.card.signals) > 1 and threshold >= 0:
         raise DataError(
             f"noise alone changes the class of {np.mean(scores > 0):.1%} of clean images; "
-            "lower --noise, or raise --false-alarms"
+            f"lower --noise, or raise {rate}"
         )
     if guard.card.guard == "gap" and threshold >= 0:
         raise ModelError(
             f"the two highest logits tie exactly on {np.mean(scores >= 0):.0%} of clean images, so "
-            "no threshold would flag anything; check the model's input, or raise --false-alarms"
+            f"no threshold would flag anything; check the model's input, or raise {rate}"
         )
 
 

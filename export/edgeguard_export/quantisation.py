@@ -1,9 +1,8 @@
-"""`--int8`: static quantisation, with onnxruntime's own tool, in standard QDQ form."""
+"""Static quantisation of a graph, with onnxruntime's own tool, in standard QDQ form."""
 
 import logging
 import tempfile
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +11,13 @@ import onnx
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
-from edgeguard.data.dataset import UNLABELLED, Dataset
-from edgeguard.data.labels import match_labels
-from edgeguard.data.splits import RANGE_SHARES, Ledger, split_for_calibration
-from edgeguard.errors import DataError, ModelError, first_line
+from edgeguard.errors import ModelError, first_line
 from edgeguard.progress import log
-from edgeguard_export import tuning
-from edgeguard_export.classifier import Classifier
+from edgeguard_export import rewrites
 from edgeguard_export.graph import extract, rename
 
 RANGE_IMAGES = 256
-MIN_RANGE_IMAGES = 8
 IMAGES_AT_ONCE = 8
-JUDGED_IMAGES = 2000
-MIN_AGREEMENT = 0.8
 # Between two convolutions, these keep to 8 bits, which saves converting there and back.
 FOLLOWERS = {
     *("Relu", "Clip", "MaxPool", "AveragePool", "GlobalAveragePool"),
@@ -38,32 +30,6 @@ def is_quantised(model: onnx.ModelProto) -> bool:
     return any(node.op_type.startswith(("QuantizeLinear", "QLinear")) for node in model.graph.node)
 
 
-def quantise_classifier(classifier: Classifier, dataset: Dataset, known: Ledger) -> Classifier:
-    """Its ranges come from images that then count as fitted on. Others show what it costs."""
-    if is_quantised(classifier.model):
-        log.info("the model is in 8 bits already")
-        return classifier
-    dataset, card = match_labels(dataset, classifier.card.labels), classifier.card
-    spent = known.only("fit")
-    if not spent.take(dataset, "fit"):
-        spent |= split_for_calibration(dataset, known, RANGE_SHARES).only("fit")
-    ledger = classifier.ledger | spent
-    images = ledger.take(dataset, "fit").sample(RANGE_IMAGES).load(card.input).images
-    if len(images) < MIN_RANGE_IMAGES:
-        raise DataError(
-            f"--int8 sets a tenth of the recordings aside and needs {MIN_RANGE_IMAGES} images in "
-            f"them, but {dataset.name} gives {len(images)}; add images or recordings"
-        )
-    quantised = Classifier(quantise(classifier.model, chunks(images)), card, ledger)
-    cost = _cost(classifier, quantised, (known | spent).take(dataset, "tune", "threshold", None))
-    if cost["agreement"] < MIN_AGREEMENT:
-        raise ModelError(
-            f"in 8 bits, the model keeps only {cost['agreement']:.0%} of its answers; "
-            "leave out --int8"
-        )
-    return replace(quantised, card=replace(card, classifier={**card.classifier, "int8": cost}))
-
-
 def chunks(images: NDArray[Any]) -> list[NDArray[Any]]:
     return np.split(images, range(IMAGES_AT_ONCE, len(images), IMAGES_AT_ONCE))
 
@@ -71,12 +37,14 @@ def chunks(images: NDArray[Any]) -> list[NDArray[Any]]:
 def quantise(model: onnx.ModelProto, batches: Iterable[NDArray[Any]]) -> onnx.ModelProto:
     """Convolutions and large dense layers in 8 bits. The scores at the end stay floats."""
     ends = model.graph.input, model.graph.output
-    model = tuning.with_four_input_channels(tuning.with_fused_normalisation(tuning.folded(model)))
+    model = rewrites.with_four_input_channels(
+        rewrites.with_fused_normalisation(rewrites.folded(model))
+    )
     rename(model.graph, lambda name: name)  # names each node, which is how they are chosen
     if not (nodes := _worth_quantising(model)):
         raise ModelError(
             "the model has no float32 convolution or large dense layer that --int8 could speed up; "
-            "leave it out"
+            "leave it out, or if its batch is fixed, export it with a free one"
         )
     log.info("quantising %d operators", len(nodes))
     with tempfile.TemporaryDirectory() as scratch:
@@ -142,22 +110,3 @@ def _worth_quantising(model: onnx.ModelProto) -> list[onnx.NodeProto]:
             chosen.append(node)
             in_8_bits.update(node.output)
     return chosen
-
-
-def _cost(before: Classifier, after: Classifier, unseen: Dataset) -> dict[str, Any]:
-    rows = [
-        np.column_stack(
-            [batch.labels, *(each.logits(batch.images).argmax(axis=1) for each in (before, after))]
-        )
-        for batch in unseen.sample(JUDGED_IMAGES).batches(before.card.input)
-    ]
-    if not rows:
-        raise DataError(f"{unseen.name} has no held-out images on which to check --int8; add some")
-    labels, old, new = np.concatenate(rows).T
-    known = labels != UNLABELLED
-    return {
-        "images": len(labels),
-        "agreement": float(np.mean(old == new)),
-        "accuracy_before": float(np.mean((old == labels)[known])) if known.any() else None,
-        "accuracy_after": float(np.mean((new == labels)[known])) if known.any() else None,
-    }

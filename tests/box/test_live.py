@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import threading
 import time
 
@@ -17,7 +18,7 @@ from pymavlink import mavutil
 
 import toys
 from edgeguard.video import count_frames
-from servers import PASSWORD, Programs, eventually, fetch, free_port, needs
+from servers import PASSWORD, Programs, eventually, fetch, free_port, listening, needs
 
 STALL = 1.0
 CLEAN, TIE = (0, 0, 200), (0, 100, 100)
@@ -95,6 +96,13 @@ def test_a_stream_that_is_late_frozen_and_killed_is_reported_and_taken_up_again(
     pages = [fetch(page, path)[1].decode() for path in ("/state", "/health", "/metrics")]
     assert f'edgeguard_source_up{{source="rtsp://127.0.0.1:{port}/road"}} 1.0' in pages[2]
     assert_no_password(watch.stop(), watch.events, pages)
+
+
+def test_a_recording_on_a_web_server_is_not_taken_for_a_camera(programs, cli):
+    port, serve = free_port(), (sys.executable, "-m", "http.server", "-b", "127.0.0.1")
+    programs.start(*serve, "-d", toys.SAMPLES, port)
+    eventually(lambda: listening(port))
+    assert cli("watch", f"http://127.0.0.1:{port}/clip.mkv").fails_with("is a recording")
 
 
 def subscribe(programs, port):
@@ -201,6 +209,7 @@ def test_the_page_shows_what_is_fresh_and_nothing_stale(programs, camera, colour
     assert "&lt;b&gt;" in live and "<b>" not in live
     camera.colour = None
     watch.next(state="stalled")
+    watch.next(event="alert", state="end")
     stale = page()
     assert (
         "stalled: nothing is being checked" in stale and "<td" not in stale and "blob:" not in stale

@@ -65,7 +65,18 @@ def test_the_callers_track_ids_are_followed_wherever_their_boxes_go(monitor):
         ids = np.array([7, -1, 3]) if step % 2 else [None, 7, np.int64(3)]
         seen, *alerts = monitor.update(frame, boxes, ids)
     assert [(alert["state"], alert["track"]) for alert in alerts] == [("start", 7)]
-    assert [found["track"] for found in json.loads(json.dumps(seen))["objects"]] == [None, 7, 3]
+    tracks = [found["track"] for found in json.loads(json.dumps(seen))["objects"]]
+    assert tracks == ["untracked-1", 7, 3]
+
+
+def test_what_the_callers_tracker_passes_over_still_raises_an_alert(monitor):
+    assert alerts_of(monitor, [TIE] * 7, boxes=[BOX], track_ids=[-1]) == [("start", 6)]
+
+
+def test_a_pause_ends_an_alert_but_a_slow_camera_still_raises_one(monitor):
+    assert alerts_of(monitor, [TIE] * 7, boxes=[BOX], time=0) == [("start", 6)]
+    minutes = [alerts_of(monitor, [TIE], boxes=[BOX], time=60 * n) for n in range(1, 8)]
+    assert minutes == [[("end", 7)], [], [], [], [], [], [("start", 13)]]
 
 
 def test_boxes_that_are_no_boxes_fail_closed(monitor):

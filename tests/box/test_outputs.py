@@ -73,7 +73,7 @@ class Stuck(Sink):
 
 
 def test_a_stuck_sink_loses_frames_first_and_counts_them():
-    output, camera = Output(sink := Stuck(), threading.Event()), Source("camera", True, iter)
+    output, camera = Output(sink := Stuck(), threading.Event()), Source("camera", iter, 2.0)
     output.start()
     for kind in ["frame"] * 50 + ["alert"]:
         output.offer(Report(camera, [{"event": kind}]))

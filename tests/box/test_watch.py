@@ -16,7 +16,9 @@ from edgeguard import Monitor, Runtime
 from edgeguard.video import count_frames
 from edgeguard.watch import live
 from edgeguard.watch.events import SourceWatch
-from edgeguard.watch.frames import Source
+from edgeguard.watch.frames import Frame, Source
+from edgeguard.watch.output import Sink
+from edgeguard.watch.running import Watch
 from servers import eventually, fetch, free_port, listening
 
 CLIP = toys.SAMPLES / "clip.mkv"
@@ -75,15 +77,53 @@ def test_a_folder_plays_in_natural_order_and_counts_the_unreadable(cli, colour_g
     (tmp_path / "f3.png").write_text("")
     result = cli("watch", tmp_path, "--model", colour_guard, "--json")
     assert [f["objects"][0]["label"] for f in frames_of(result)] == ["red", "green", "blue"]
-    assert result.fails_with("1 file(s)")
+    assert result.fails_with("1 frame(s)")
+
+
+def test_a_video_is_checked_past_its_damage_and_the_loss_is_an_error(cli, tmp_path):
+    content = bytearray(DRIVE.read_bytes())
+    middle, length = len(content) // 2, len(content) // 50
+    content[middle : middle + length] = bytes(length)
+    (damaged := tmp_path / "damaged.mp4").write_bytes(content)
+    result = cli("watch", damaged, "--locator", "none", "--json")
+    assert result.fails_with("could not be read")
+    assert 200 < len(frames_of(result)) == count_frames(damaged) < count_frames(DRIVE)
+
+
+def test_a_file_whose_results_cannot_be_written_is_an_error():
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([*WATCH, CLIP, "--json"], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2 and b"stdout is incomplete" in done.stderr
+
+
+def test_a_check_that_hangs_is_reported_as_a_stall(colour_guard):
+    freed, states = threading.Event(), []
+
+    class Listener(Sink):
+        name = "listener"
+
+        def select(self, report):
+            states.append(report.events[0].get("state"))
+            if states[-1] == "stalled":
+                freed.set()
+
+    def frames():
+        yield Frame(toys.colour_images(1)[0][0], 0)
+
+    monitor = Monitor(Runtime(colour_guard), locator=lambda _: [] * freed.wait(20))
+    Watch([Source("camera", frames, 0.1)], [monitor], threading.Event()).run([Listener()])
+    assert states == ["stalled", "ok", None, "ended"]
 
 
 def test_a_source_that_gives_nothing_is_one_line(cli, tmp_path):
     (tmp_path / "bad.mp4").write_text("no video")
+    (tmp_path / "notes.txt").write_text("no video\n" * 2000)
     for words, cause in [
         (["--camera", 97], "camera 97"),
         (["/dev/video97"], "does not exist"),
         ([tmp_path / "bad.mp4"], "not a video"),
+        ([tmp_path / "notes.txt"], "not a video"),
+        (["http://127.0.0.1:1/live.m3u8"], "HLS"),
         ([], "give a source"),
         (["ftp://a:secret@127.0.0.1/x"], "ftp://127.0.0.1/x is not one of"),
         ([CLIP, "--tiles", "--locator", "none"], "one of them"),
@@ -118,10 +158,14 @@ def endless(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, "closed pipe"])
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "closed pipe"])
 def test_it_stops_cleanly(endless, how):
     with subprocess.Popen(
-        [*WATCH, endless, "--json"], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+        [*WATCH, endless, "--json"],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),  # even under nohup
     ) as process:
         while json.loads(process.stdout.readline())["event"] != "frame":
             pass
@@ -188,8 +232,8 @@ class ScriptedCamera:
 def test_a_hung_frozen_or_unplugged_camera_is_never_called_clean(colour_guard, monkeypatch):
     monkeypatch.setattr(live, "RECONNECT_SECONDS", 0.01)
     device, pictures = ScriptedCamera(), toys.colour_images(12)[0]
-    reader = live.Reader(lambda: device, 0.5, timed=False)
-    source = Source("camera", True, lambda: live.live_frames(reader, 0.5))
+    reader = live.Reader(lambda: device, 0.5)
+    source = Source("camera", lambda: live.live_frames(reader, "camera", 0.5), 0.5)
     stream = SourceWatch(source, Monitor(Runtime(colour_guard))).reports(threading.Event())
 
     def after(*given):

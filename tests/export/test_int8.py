@@ -7,6 +7,7 @@ import toys
 from edgeguard import Runtime
 from edgeguard.data.opening import open_dataset
 from edgeguard_export.conversion import open_classifier, open_guard
+from edgeguard_export.signals.features import find_layers
 
 IMAGES, LABELS = toys.colour_images(90, seed=9)
 
@@ -55,6 +56,20 @@ def test_calibrate_quantises_first_and_reports_the_cost(
     assert cli(
         "calibrate", tmp_path / "float.onnx", colour_data, "-o", tmp_path / "g.onnx", "--int8"
     ).fails_with(f"--guard {kind}")
+    in_place = "calibrate", tmp_path / "float.onnx", colour_data, "-o", tmp_path / "float.onnx"
+    assert cli(*in_place, "--guard", kind, "--int8").fails_with("input")
+
+
+@pytest.mark.parametrize("flags", [[], ["--int8"]])
+def test_a_model_with_no_dense_layer_gets_a_light_guard(cli, colour_data, tmp_path, flags):
+    def build(graph, image):
+        first = graph.op("Relu", graph.op("Conv", image, np.eye(8, 3)[..., None, None]))
+        return toys.colour_logits(graph, graph.op("Conv", first, np.eye(3, 8)[..., None, None]))
+
+    model = toys.save_model(tmp_path / "m.onnx", build, metadata={"names": str(list(toys.COLOURS))})
+    words = "-o", tmp_path / "g.onnx", "--guard", "light", "--false-alarms", 0.05, *flags
+    cli("calibrate", model, colour_data, *words, status=0)
+    assert all(layer.is_map for layer in find_layers(open_classifier(tmp_path / "g.onnx")))
 
 
 def test_the_images_that_export_measured_never_set_a_threshold(
@@ -65,6 +80,7 @@ def test_the_images_that_export_measured_never_set_a_threshold(
         open_dataset(colour_data),
     )
     assert cli(*export, "--int8").fails_with("--data")
+    assert cli(*export, "--int8", "--data", colour_data, "--bgr").fails_with("images right")
     assert "In 8 bits" in cli(*export, "--int8", "--data", colour_data, status=0).out
     measured = open_guard(tmp_path / "g.onnx").ledger.take(data, "fit")
     cli(

@@ -11,7 +11,7 @@ from edgeguard_export.conversion import open_classifier, open_guard
 from edgeguard_train.augment import AUGMENTATIONS
 from edgeguard_train.campaign import rightly_classified
 from edgeguard_train.informed.evasion import measure_evasion
-from edgeguard_train.witness import _tamper
+from edgeguard_train.tampering import tamper
 
 
 def test_too_little_data_is_an_error_and_never_a_weaker_guard(
@@ -65,10 +65,8 @@ def test_against_the_gap_the_informed_attacker_pays_the_known_price(colour_model
 
 def test_a_family_that_is_left_out_is_not_imitated():
     images, random = toys.colour_images(96, side=16)[0], np.random.default_rng(0)
-    _, reach, radius, tampered = _tamper(images, AUGMENTATIONS["none"], ["shadow"], random)
+    _, reach, radius, tampered = tamper(images, AUGMENTATIONS["none"], ["shadow"], random)
     assert tampered.any() and not reach.any() and not radius.any()
-    changed, reach, radius, tampered = _tamper(
-        images, AUGMENTATIONS["none"], ["l2", "linf"], random
-    )
+    changed, reach, radius, tampered = tamper(images, AUGMENTATIONS["none"], ["l2", "linf"], random)
     assert ((reach + radius).min(axis=(1, 2, 3)) > 0).tolist() == (tampered > 0).tolist()
     assert np.abs(changed - images / 255).max() < 0.08

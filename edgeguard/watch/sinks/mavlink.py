@@ -63,7 +63,8 @@ class Mavlink(Sink[list[Text]]):
     def write(self, item: list[Text]) -> None:
         self._texts += [(time.monotonic(), text) for text in item]
         while len(self._texts) > TEXTS_HELD:
-            self._texts.popleft()
+            of_cameras = (held for held in self._texts if held[1][1].startswith("camera"))
+            self._texts.remove(next(of_cameras, self._texts[0]))  # news of an attack goes last
             self.lost += 1
 
     def tick(self) -> None:

@@ -30,7 +30,7 @@ class Mqtt(Sink[list[Event]]):
     name = "mqtt"
 
     def __init__(self, url: str) -> None:
-        usage = f"--mqtt takes mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX], not {redact(url)}"
+        usage = f"--mqtt takes mqtt://HOST[:PORT][/PREFIX], not {redact(url)}"
         scheme, _, rest = (
             url.strip().partition("://") if "://" in url else ("mqtt", "", url.strip())
         )

@@ -12,8 +12,8 @@ from edgeguard.errors import EdgeGuardError
 from edgeguard.monitor import Event
 from edgeguard.progress import log
 from edgeguard.resize import resize
-from edgeguard.watch.drawing import OpenAlerts, annotate
-from edgeguard.watch.events import Report
+from edgeguard.watch.drawing import annotate
+from edgeguard.watch.events import OpenAlerts, Report
 from edgeguard.watch.frames import Frame
 from edgeguard.watch.output import Sink
 from edgeguard.watch.sinks.disk import check_room, prepare_folder

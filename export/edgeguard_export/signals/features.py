@@ -6,6 +6,7 @@ widened to match, so a class with no images is compared with the data as a whole
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +45,7 @@ class Layer:
 
 
 def find_layers(classifier: Classifier) -> list[Layer]:
-    """Convolutions from first to last, and what the last dense layer is given."""
+    """Convolutions from first to last, and what the last dense layer after them is given."""
     nodes = classifier.model.graph.node
     from_image = {classifier.model.graph.input[0].name}
     for node in nodes:
@@ -52,8 +53,9 @@ def find_layers(classifier: Classifier) -> list[Layer]:
             from_image.update(node.output)
     maps = [node.output[0] for node in nodes if node.op_type == "Conv"]
     picks = np.unique(np.linspace(0, len(maps) - 1, min(len(maps), CONVOLUTIONS_WATCHED)).round())
+    head = takewhile(lambda node: node.op_type != "Conv", reversed(nodes))
     dense = [
-        n.input[0] for n in nodes if n.op_type in ("Gemm", "MatMul") and n.input[0] in from_image
+        n.input[0] for n in head if n.op_type in ("Gemm", "MatMul") and n.input[0] in from_image
     ]
     quantised = {n.input[0]: n.output[0] for n in nodes if n.op_type == "QuantizeLinear"}
     shapes = shapes_of(classifier.model) if quantised else {}
@@ -67,7 +69,8 @@ def find_layers(classifier: Classifier) -> list[Layer]:
             else Layer(tensor, True)
         )
 
-    return [*(of_map(maps[int(pick)]) for pick in picks), Layer(dense[-1] if dense else LOGITS)]
+    layers = [*(of_map(maps[int(pick)]) for pick in picks), *map(Layer, dense[:1])]
+    return layers or [Layer(LOGITS)]
 
 
 class Gaussians(NamedTuple):

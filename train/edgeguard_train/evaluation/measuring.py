@@ -63,7 +63,7 @@ def median(values: NDArray[Any]) -> dict[str, Any]:
 
 
 def measure_clean(clean: Scored) -> dict[str, Any]:
-    groups = np.array([picture.group for picture in clean.read.pictures])
+    groups = np.array([picture.sample for picture in clean.read.pictures])
     known, right = clean.labels != UNLABELLED, clean.outputs["class_id"] == clean.labels
     return {
         "images": len(groups),
@@ -117,7 +117,7 @@ def measure_attack(
     fooled = np.array([example.success for _, example in tried])
     passed = fooled.copy()
     passed[fooled] = ~caught
-    tried_groups, won_groups = ([picture.group for picture, _ in pairs] for pairs in (tried, won))
+    tried_groups, won_groups = ([picture.sample for picture, _ in pairs] for pairs in (tried, won))
     common = np.quantile(clean_scores, 1 - COMMON_FALSE_ALARMS, method="higher")
     summary = {
         "name": name,

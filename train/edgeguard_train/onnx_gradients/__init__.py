@@ -11,7 +11,7 @@ from edgeguard.errors import ModelError, first_line
 from edgeguard.session import open_session, run
 from edgeguard_export.conversion import probe_images
 from edgeguard_export.graph import all_nodes, dimensions
-from edgeguard_export.tuning import folded
+from edgeguard_export.rewrites import folded
 from edgeguard_train.onnx_gradients.executor import OPERATORS, compile_graph
 
 TOLERANCE = 2e-3

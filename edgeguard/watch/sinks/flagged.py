@@ -11,6 +11,7 @@ from typing import NamedTuple
 import cv2
 
 from edgeguard.boxes import crop
+from edgeguard.errors import EdgeGuardError
 from edgeguard.files import write_atomically
 from edgeguard.monitor import Event
 from edgeguard.resize import Pixels
@@ -20,6 +21,7 @@ from edgeguard.watch.sinks.disk import check_room, prepare_folder
 
 OWN_NAME = re.compile(r"\d{8}T\d{6}\.\d{3}Z-s\d+-f\d+-t\d+-(flagged|alert)\.png")
 BLOCK = 4096
+UNITS = {"k": 10**3, "m": 10**6, "": 10**6, "g": 10**9, "t": 10**12}
 
 
 class Exhibit(NamedTuple):
@@ -29,7 +31,7 @@ class Exhibit(NamedTuple):
     record: Event
 
 
-class Evidence(Sink[list[Exhibit]]):
+class FlaggedFolder(Sink[list[Exhibit]]):
     """A flagged object is saved as the guard saw it, and the start of an alert as a whole frame.
 
     At the cap, the oldest flagged objects make room, and alerts only for other alerts. No file of
@@ -107,6 +109,13 @@ class Evidence(Sink[list[Exhibit]]):
     def _delete(self, stem: str) -> None:
         for suffix in (".png", ".json"):
             (self._folder / f"{stem}{suffix}").unlink(missing_ok=True)
+
+
+def bytes_of(text: str) -> int:
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*(?:([kmgt])i?b?)?\s*", text.lower())
+    if not match or not float(match[1]):
+        raise EdgeGuardError(f"--save-cap takes a size such as 500MB or 2GB, not '{text}'")
+    return round(float(match[1]) * UNITS[match[2] or ""])
 
 
 def _on_disk(*sizes: int) -> int:
