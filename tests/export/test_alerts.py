@@ -15,7 +15,7 @@ def tracks(random, count, frames=20):
     scores = random.normal(0, 1, (count, 1)) + random.normal(0, 0.4, (count, frames))
     return [
         Picture(str(n), None, recording=str(n // frames)) for n in range(scores.size)
-    ], scores.ravel()
+    ], scores.ravel().astype(np.float32)
 
 
 def test_the_share_of_new_tracks_with_an_alert_is_the_one_asked():

@@ -37,7 +37,7 @@ def test_calibrate_quantises_first_and_reports_the_cost(
     assert "accuracy 100.00% before and 100.00% after" in out
     verdicts = Runtime(tmp_path / "g.onnx", color="rgb").check_batch(IMAGES)
     logits, exact = [v.logits for v in verdicts], open_classifier(convolving_model).logits(IMAGES)
-    assert 0 < np.abs(logits - exact).max() < 0.3
+    assert 0 < np.abs(logits - exact).mean() < 0.03 * exact.mean()
     assert np.mean([verdict.suspicious for verdict in verdicts]) < 0.2
 
     guard = open_guard(tmp_path / "g.onnx")

@@ -34,7 +34,7 @@ Draw = Callable[[int, np.random.Generator], tuple[NDArray[Any], ...]]
 
 
 def main(
-    gtsdb: Path, out: Path, work: Path = Path("work"), epochs: int = 20, seed: int = 0
+    gtsdb: Path, out: Path, work: Path = Path("work"), epochs: int = 32, seed: int = 0
 ) -> None:
     """Train the sign locator. Run it again after a kill, and it resumes."""
     logging.basicConfig(format="%(message)s")

@@ -22,6 +22,9 @@ _around = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _TRIANGLE = np.array([(-0.12, -1), (0.12, -1), (1, 0.78), (0.9, 1), (-0.9, 1), (-1, 0.78)])
 DISC = np.column_stack([np.cos(_around), np.sin(_around)])
 DIAMOND = 1.05 * DISC[::6]
+BOARD = 1.3 * np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+"""A sign with its own surroundings, as if on a backing board."""
+ON_A_BOARD = 0.25
 OUTLINES = {12: DIAMOND, 13: -_TRIANGLE, **dict.fromkeys([11, *range(18, 32)], _TRIANGLE)}
 
 Random = np.random.Generator
@@ -49,7 +52,8 @@ class Cutout:
         fine = np.zeros((FINE * view.shape[0], FINE * view.shape[1]), np.uint8)
         cv2.fillConvexPoly(fine, (FINE * corners).astype(np.int32), (255,))
         cover = resize(fine, *view.shape[:2]) / np.float32(255)
-        light = np.clip((view.mean() + 5) / (image.mean() + 5), 0.3, 3) ** random.uniform(0.3, 0.9)
+        relit = random.uniform(0, 0.5) if self.outline is BOARD else random.uniform(0.3, 0.9)
+        light = np.clip((view.mean() + 5) / (image.mean() + 5), 0.3, 3) ** relit
         view[:] = cv2.blendLinear(cv2.convertScaleAbs(moved, alpha=light), view, cover, 1 - cover)
         return from_centres(centre, size)
 
@@ -73,12 +77,13 @@ class Cutouts:
     def sign(self, random: Random) -> tuple[Cutout, int]:
         index = np.searchsorted(self._odds, random.random() * self._odds[-1])
         label = int(self._labels[index])
-        return Cutout(self._images[index], self._boxes[index], OUTLINES.get(label, DISC)), label
+        outline = BOARD if random.random() < ON_A_BOARD else OUTLINES.get(label, DISC)
+        return Cutout(self._images[index], self._boxes[index], outline), label
 
 
 def decoy(filling: Pixels, random: Random) -> Cutout:
     """A sign's shape around something else, so that neither shape nor pasting makes a sign."""
-    outline = [DISC, DIAMOND, _TRIANGLE, -_TRIANGLE][random.integers(4)]
+    outline = [DISC, DIAMOND, _TRIANGLE, -_TRIANGLE, BOARD][random.integers(5)]
     grey = random.random() < 0.6
     colour = random.uniform(0, 300, 1 if grey else 3).clip(0, 255) * np.ones(3)
     plain = random.choice([0, 0.8, 1])

@@ -12,6 +12,7 @@ from edgeguard.locators.signs import STRIDE, TYPICAL_SIDE, close_up, halve, prop
 from edgeguard.resize import Pixels, resize
 from edgeguard_train.attacks.base import to_pixels
 from edgeguard_train.augment import Augmentation
+from edgeguard_train.corruptions import jpeg
 from edgeguard_train.locator.cutouts import Cutout, Cutouts, decoy
 from edgeguard_train.locator.mining import Mistakes
 from edgeguard_train.locator.scenes import Scene
@@ -21,7 +22,7 @@ SMALLEST, LARGEST = 7.0, 19.0
 """The sides of the signs that the proposer must find. Levels of the pyramid overlap a little."""
 LEVELS = 6
 NO_SIGN = -1
-TAMPERED, DECOYS = 0.25, 0.2
+TAMPERED, DECOYS, COMPRESSED = 0.4, 0.2, 0.25
 LIGHT = Augmentation(light=0.5, blur=0.2)
 
 Random = np.random.Generator
@@ -66,6 +67,8 @@ class Examples:
             image = (image[:, ::-1] if label == NO_SIGN and random.random() < 0.5 else image).copy()
             if random.random() < TAMPERED:
                 _tamper(image, np.array([6.0, 6, 26, 26]), random)
+            if random.random() < COMPRESSED:
+                image = jpeg(image, int(random.integers(30, 90)))
             images.append(image)
             labels.append(label)
             moves.append([*(centres(box) - centre) / size, *np.log(sizes(box) / size)])
@@ -132,9 +135,11 @@ def _sign_side(random: Random) -> float:
 
 def _tamper(image: Pixels, box: Boxes, random: Random) -> None:
     """Put something like an adversarial patch on `box`."""
-    side = max(2, round(sizes(box).mean() * random.uniform(0.25, 0.5)))
-    left, top = np.round(box[:2] + random.random(2) * (sizes(box) - side)).astype(int).clip(0)
-    grain = random.integers(3, 11)
+    side = max(2, round(sizes(box).mean() * random.uniform(0.25, 0.55)))
+    place = random.uniform(-0.15, 1.15, 2)
+    corner = np.round(box[:2] + place * (sizes(box) - side)).astype(int)
+    left, top = corner.clip(0, np.subtract(image.shape[1::-1], side))
+    grain = random.integers(3, 13)
     colours = random.normal(0.5, 0.6, (grain, grain, 3)).clip(0, 1)
     light = 255 if random.random() < 0.6 else image.max()
     behind = image[top : top + side, left : left + side]
