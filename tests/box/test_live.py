@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -187,7 +188,12 @@ def test_a_serial_link_carries_the_warning(cli, colour_guard, tmp_path):
     cli(
         "watch", tie, "--model", colour_guard, "--mavlink", f"{os.ttyname(theirs)},115200", status=0
     )
-    assert b"edgeguard: distrust red" in os.read(ours, 1000)
+    os.close(theirs)
+    received = b""
+    with suppress(OSError):  # how a terminal ends
+        while chunk := os.read(ours, 1000):
+            received += chunk
+    assert b"edgeguard: distrust red" in received
 
 
 @needs("chromium")
