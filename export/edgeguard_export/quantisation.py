@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
+from onnx import numpy_helper
 from onnxruntime import quantization
 
 from edgeguard.errors import ModelError, first_line
 from edgeguard.progress import log
 from edgeguard_export import rewrites
 from edgeguard_export.graph import extract, rename
+from edgeguard_export.rounding import rounded_evenly
 
 RANGE_IMAGES = 256
 IMAGES_AT_ONCE = 8
@@ -47,6 +49,11 @@ def quantise(model: onnx.ModelProto, batches: Iterable[NDArray[Any]]) -> onnx.Mo
             "leave it out, or if its batch is fixed, export it with a free one"
         )
     log.info("quantising %d operators", len(nodes))
+    kernels = {node.input[1] for node in nodes if node.op_type == "Conv"}
+    for weight in model.graph.initializer:
+        if weight.name in kernels:
+            rounded = rounded_evenly(numpy_helper.to_array(weight))
+            weight.CopyFrom(numpy_helper.from_array(rounded, weight.name))
     with tempfile.TemporaryDirectory() as scratch:
         source, result = Path(scratch, "float.onnx"), Path(scratch, "int8.onnx")
         onnx.save(model, source)

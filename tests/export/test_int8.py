@@ -7,6 +7,7 @@ import toys
 from edgeguard import Runtime
 from edgeguard.data.opening import open_dataset
 from edgeguard_export.conversion import open_classifier, open_guard
+from edgeguard_export.rounding import rounded_evenly
 from edgeguard_export.signals.features import find_layers
 
 IMAGES, LABELS = toys.colour_images(90, seed=9)
@@ -95,6 +96,17 @@ def test_the_images_that_export_measured_never_set_a_threshold(
     )
     guard = open_guard(tmp_path / "g.onnx")
     assert guard.card.int8 and len(measured) == len(guard.ledger.take(measured, "fit")) == 30
+
+
+@pytest.mark.parametrize("shape", [(6, 32, 3, 3), (6, 64, 1, 1), (6, 1, 5, 5)])
+def test_rounding_errors_cancel_in_every_output(shape):
+    weights = np.random.default_rng(0).normal(0, 1, shape)
+    weights[0] = 0
+    rounded = rounded_evenly(weights)
+    errors = (rounded - weights)[1:].reshape(5, -1)
+    errors /= np.abs(weights[1:]).reshape(5, -1).max(axis=1, keepdims=True) / 64
+    assert not rounded[0].any()
+    assert 0.4 < np.abs(errors).max() <= 1 and np.abs(errors.sum(axis=1)).max() <= 0.5
 
 
 def test_a_model_with_nothing_to_gain_is_refused(cli, colour_model, colour_data, tmp_path):
