@@ -9,8 +9,15 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from edgeguard.errors import DataError, first_line
 from edgeguard.resize import Pixels
 
-SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".ppm", ".pgm", ".tif", ".tiff", ".bmp", ".webp"}
-FORMATS = ("JPEG", "PNG", "PPM", "BMP", "TIFF", "WEBP")
+FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jfif"),
+    "PNG": (".png",),
+    "PPM": (".ppm", ".pgm"),
+    "BMP": (".bmp",),
+    "TIFF": (".tif", ".tiff"),
+    "WEBP": (".webp",),
+}
+SUFFIXES = {suffix for suffixes in FORMATS.values() for suffix in suffixes}
 MAX_PIXELS = 150_000_000
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS rules
@@ -18,8 +25,10 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MA
 
 def read_image(path: Path) -> Pixels:
     """An upright 8-bit H×W×3 RGB array. Alpha is dropped, as training pipelines do."""
+    # The likeliest first, or Pillow loads every plugin that it has.
+    formats = sorted(FORMATS, key=lambda name: Path(path).suffix.lower() not in FORMATS[name])
     try:
-        with Image.open(path, formats=FORMATS) as picture:
+        with Image.open(path, formats=formats) as picture:
             if picture.width * picture.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             ImageOps.exif_transpose(picture, in_place=True)

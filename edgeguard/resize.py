@@ -1,6 +1,5 @@
 """The one path from a picture to a model's input, for training, calibration and the camera."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -17,7 +16,9 @@ MAX_SIDE = 4096
 BATCH_PIXELS = 2**18
 # Bilinear sampling at most this far apart leaves no small set of pixels in charge of the result.
 MAX_STRIDE = 3.0
-SLOW_AREA_PIXELS = 256 * 256
+LARGE_PIXELS = 256 * 256
+# In a smaller picture, this also keeps about as much noise and fine detail as `INTER_AREA` does.
+FINE_STRIDE = 1.5
 
 # By the channels that an image has, the channels wanted, and whether blue comes first.
 _CONVERSIONS = {
@@ -106,25 +107,20 @@ def batch_size(height: int, width: int) -> int:
 
 
 def resize(image: Pixels, height: int, width: int) -> Pixels:
-    """Anti-aliased like `INTER_AREA`, and several times as quick on camera frames."""
+    """Anti-aliased like `INTER_AREA`, and several times as quick."""
     rows, columns = image.shape[:2]
-    if rows * columns > SLOW_AREA_PIXELS and rows >= 4 * height and columns >= 4 * width:
-        return _sample_then_halve(image, height, width)
-    if rows >= height and columns >= width:
+    large = rows * columns > LARGE_PIXELS and rows >= 4 * height and columns >= 4 * width
+    if not (large or rows % height or columns % width):  # whole factors, at which it is quick
         return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
-    if rows > height or columns > width:  # INTER_AREA only averages where both sides shrink
-        image = resize(image, min(rows, height), min(columns, width))
-    return cv2.resize(image, (width, height), interpolation=cv2.INTER_LINEAR)
-
-
-def _sample_then_halve(image: Pixels, height: int, width: int) -> Pixels:
-    # A bilinear halving is an exact box filter, and OpenCV vectorises it.
-    rows, columns = (
-        side << math.ceil(math.log2(source / side / MAX_STRIDE))
-        for source, side in zip(image.shape, (height, width), strict=False)
-    )
-    image = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
-    while (rows, columns) != (height, width):
-        rows, columns = max(height, rows // 2), max(width, columns // 2)
-        image = cv2.resize(image, (columns, rows), interpolation=cv2.INTER_LINEAR)
+    # Sample bilinearly, then halve: that is an exact box filter, and OpenCV vectorises it.
+    stride = MAX_STRIDE if large else FINE_STRIDE
+    down, across = height, width
+    while rows > stride * down:
+        down *= 2
+    while columns > stride * across:
+        across *= 2
+    image = cv2.resize(image, (across, down))
+    while down > height or across > width:
+        down, across = max(height, down // 2), max(width, across // 2)
+        image = cv2.resize(image, (across, down))
     return image

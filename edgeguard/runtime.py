@@ -4,17 +4,17 @@ import math
 from collections.abc import Iterable
 from itertools import compress, islice
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from edgeguard import self_test
 from edgeguard.boxes import as_boxes, crop
 from edgeguard.card import find_model
 from edgeguard.errors import DataError, EdgeGuardError, ModelError
 from edgeguard.resize import Pixels, batch_size, validate
-from edgeguard.session import open_guard_session, run
+from edgeguard.session import CPU, SingleRun, open_guard_session, run
 from edgeguard.verdict import Verdict
 
 OUTPUTS = ["logits", "class_id", "gap", "score", "suspicious", "fired"]
@@ -57,10 +57,12 @@ class Runtime:
             raise ModelError(self_test.failure(path, self.provider))
         self._reasons = [signal.reason for signal in self.card.signals]
         self._batch_size = batch_size(self.card.input.height, self.card.input.width)
+        on_cpu = self.provider == CPU[0]  # a GPU copies its input when it is bound
+        self._single = SingleRun(self._session, OUTPUTS, self.card.input.shape) if on_cpu else None
 
     def check(self, image: Pixels) -> Verdict:
         """Judge a uint8 image of any size: H×W, or H×W×C with 1, 3 or 4 channels."""
-        return self._judge(self._prepare(image)[None])[0]
+        return self._judge([self._prepare(image)])[0]
 
     def check_batch(self, images: Iterable[Pixels]) -> list[Verdict]:
         """Judge many images, which need not have one size."""
@@ -69,7 +71,7 @@ class Runtime:
         prepared = map(self._prepare, images)
         verdicts: list[Verdict] = []
         while batch := list(islice(prepared, self._batch_size)):
-            verdicts += self._judge(np.array(batch))
+            verdicts += self._judge(batch)
         return verdicts
 
     def check_boxes(
@@ -88,23 +90,27 @@ class Runtime:
         validate(image)
         return self.card.input.prepare(image, self._bgr)
 
-    def _judge(self, images: Pixels) -> list[Verdict]:
-        logits, *columns = run(self._session, OUTPUTS, {"image": images})
-        labels = self.card.labels
-        return [
-            Verdict(
-                labels[class_id],
-                class_id,
-                logits[row],
-                gap,
-                score,
-                suspicious,
-                tuple(compress(self._reasons, fired)) if score < math.inf else NOT_FINITE,
-            )
-            for row, (class_id, gap, score, suspicious, fired) in enumerate(
-                zip(*[column.tolist() for column in columns], strict=True)
-            )
-        ]
+    def _judge(self, images: list[Pixels]) -> list[Verdict]:
+        if len(images) == 1 and self._single:
+            logits, class_id, gap, score, suspicious, fired = self._single(images[0])
+            numbers = class_id.item(), gap.item(), score.item(), suspicious.item()
+            return [self._verdict(logits[0].copy(), *numbers, fired.tolist()[0])]
+        logits, *columns = run(self._session, OUTPUTS, {"image": np.array(images)})
+        return list(map(self._verdict, logits, *[column.tolist() for column in columns]))
+
+    def _verdict(
+        self,
+        logits: NDArray[Any],
+        class_id: int,
+        gap: float,
+        score: float,
+        suspicious: bool,
+        fired: list[bool],
+    ) -> Verdict:
+        reasons = tuple(compress(self._reasons, fired)) if score < math.inf else NOT_FINITE
+        return Verdict(
+            self.card.labels[class_id], class_id, logits, gap, score, suspicious, reasons
+        )
 
     def _empty_box(self) -> Verdict:
         logits = np.full(len(self.card.labels), np.nan, np.float32)

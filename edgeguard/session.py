@@ -4,17 +4,19 @@ import ctypes
 import hashlib
 import io
 import sys
+import threading
 from contextlib import redirect_stdout, suppress
 from numbers import Integral
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import onnxruntime
 
 from edgeguard.card import Card
 from edgeguard.errors import EdgeGuardError, ModelError, first_line
 from edgeguard.files import data_folder
-from edgeguard.resize import batch_size
+from edgeguard.resize import Pixels, batch_size
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
@@ -31,6 +33,13 @@ PROVIDERS: dict[str, list[tuple[str, dict[str, Any]]]] = {
     "tensorrt": [TENSORRT, CUDA],
 }
 FATAL_ONLY = 4
+# Workers spin within a run, which is quick, and sleep between frames. Where onnxruntime allows it,
+# they wait a moment for the next crop first.
+SPINNING = (
+    ("session.intra_op.spin_duration_us", "200")
+    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 26)
+    else ("session.force_spinning_stop", "1")
+)
 
 
 def open_guard_session(path: Path, provider: str, threads: int | None) -> tuple[Session, Card]:
@@ -121,8 +130,7 @@ def _create(
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = threads or 0
-    # Workers spin within a run, which is quick, and sleep between frames.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    options.add_session_config_entry(*SPINNING)
     source = model if isinstance(model, bytes) else str(model)
     try:
         session = Session(source, options, providers=providers, enable_fallback=0)
@@ -141,8 +149,33 @@ def _create(
     return session
 
 
+class SingleRun(threading.local):
+    """Runs one image on the CPU, in buffers that each thread binds once and then reuses."""
+
+    def __init__(self, session: Session, outputs: list[str], shape: tuple[int, ...]) -> None:
+        self._session, self._binding = session, session.io_binding()
+        self._image = np.zeros((1, *shape), np.uint8)
+        self._results = run(session, outputs, {"image": self._image})
+        self._binding.bind_cpu_input("image", self._image)
+        for name, array in zip(outputs, self._results, strict=True):
+            self._binding.bind_output(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+
+    def __call__(self, image: Pixels) -> list[Any]:
+        """The results hold until this thread's next call."""
+        self._image[0] = image
+        try:
+            self._session.run_with_iobinding(self._binding)
+        except Exception as error:
+            raise _failure(error) from None
+        return self._results
+
+
+def _failure(error: Exception) -> ModelError:
+    return ModelError(f"the model failed to run: {first_line(error)}")
+
+
 def run(session: Session, outputs: list[str] | None, feed: dict[str, Any]) -> list[Any]:
     try:
         return session.run(outputs, feed)
     except Exception as error:
-        raise ModelError(f"the model failed to run: {first_line(error)}") from None
+        raise _failure(error) from None

@@ -19,31 +19,6 @@ from edgeguard.progress import log
 from edgeguard.redaction import scrub
 
 ERROR = 2
-PANELS = {
-    "On the box": ("watch", "check", "info", "bench"),
-    "On the workstation": ("train", "attack", "export", "calibrate", "evaluate"),
-}
-
-
-def _app(wanted: str) -> typer.Typer:
-    """With only the command that is wanted, since loading the others would delay its start."""
-    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
-    app.callback(invoke_without_command=True)(_edgeguard)
-    panels = {name: panel for panel, names in PANELS.items() for name in names}
-    for name in [wanted] if wanted in panels else panels:
-        app.command(rich_help_panel=panels[name])(
-            getattr(import_module(f"{__name__}.{name}"), name)
-        )
-    return app
-
-
-def _edgeguard(
-    context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-) -> None:
-    """Tell a vehicle or drone when its image classifier is being fooled."""
-    if context.invoked_subcommand is None:
-        typer.echo(edgeguard.__version__ if version else context.get_help())
 
 
 def _without_secrets(text: str) -> str:
@@ -71,13 +46,22 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
+def _command(words: list[str]) -> int:
+    if words[:1] == ["check"]:
+        from edgeguard.cli.checking import check_files, plain_arguments
+
+        if arguments := plain_arguments(words[1:]):
+            return check_files(**arguments)
+    from edgeguard.cli import app
+
+    return app.run(words)
+
+
 def _run() -> int:
     try:
-        return _app("".join(sys.argv[1:2]))(prog_name="edgeguard", standalone_mode=False) or 0
+        return _command(sys.argv[1:])
     except EdgeGuardError as error:
         message = str(error)
-    except typer.TyperException as error:
-        message = f"{error.format_message()} See --help."
     except OSError as error:
         message = f"{error.filename}: {error.strerror}" if error.filename else first_line(error)
     except Exception as error:  # Python's own status, 1, would read as "something is suspicious"

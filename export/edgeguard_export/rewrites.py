@@ -61,6 +61,11 @@ def with_fused_normalisation(model: onnx.ModelProto) -> onnx.ModelProto:
         ):
             return False
         epsilon = numpy_helper.to_array(graph.weights[add.input[1]]).item()
+        # Scaling what is then normalised changes only how much epsilon counts.
+        if (scaling := back(source, "Mul")) and scaling[0].input[1] in graph.weights:
+            factor = np.unique(numpy_helper.to_array(graph.weights[scaling[0].input[1]]))
+            if factor.size == 1 and factor[0] > 0:
+                source, epsilon = scaling[0].input[0], epsilon / factor.item() ** 2
         ones = np.ones(shape[axes[0] :])  # type: ignore[arg-type]
         settings = {"axis": axes[0], "epsilon": epsilon}
         graph.op("LayerNormalization", source, ones, name=node.output[0], **settings)

@@ -108,3 +108,11 @@ def test_the_bare_classifier_gives_the_guards_logits_and_nothing_else(colour_gua
 def test_the_embedding_sample_runs():
     out = subprocess.check_output([sys.executable, toys.SAMPLES / "embed.py"], text=True)
     assert out.count("do not trust") == 1
+
+
+def test_a_plain_check_needs_no_typer_and_says_the_same(cli, cli_without):
+    words = "check", toys.SAMPLES / "attacked", "--json", "--model", "road-signs"
+    quick = cli_without(["typer"], *words)
+    assert (quick.status, quick.events) == (1, cli(*words, "--provider", "auto").events)
+    assert cli("check", toys.SAMPLES, "--model").fails_with("--model")
+    assert cli("check", "--json").fails_with("IMAGE_OR_FOLDER")

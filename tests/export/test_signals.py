@@ -4,9 +4,12 @@ import pytest
 
 import toys
 from edgeguard import Runtime
+from edgeguard.session import open_session
 from edgeguard_export.conversion import open_classifier, open_guard
+from edgeguard_export.graph import Graph, batched
 from edgeguard_export.guard import classify, meter
 from edgeguard_export.inputs import ModelOptions
+from edgeguard_export.signals import smoothing
 from edgeguard_export.signals.features import features_probe, find_layers
 from edgeguard_export.signals.witness import witness_probe
 
@@ -145,3 +148,13 @@ def test_a_model_that_loops_over_its_batch_takes_the_light_guard(cli, colour_dat
     assert [
         v.class_id for v in Runtime(tmp_path / "g.onnx", color="rgb").check_batch(CLEAN)
     ] == LABELS.tolist()
+
+
+@pytest.mark.parametrize("shape", [(9, 14, 3), (5, 4, 1)])
+def test_both_ways_of_smoothing_agree(shape):
+    graph, pixels = Graph("test"), np.random.default_rng(0).random((2, *shape), np.float32)
+    ways = smoothing.by_convolution, smoothing.by_products
+    outputs = [batched(way(graph, shape), *shape) for way in ways]
+    model = graph.to_model([batched("pixels", *shape)], outputs)
+    first, second = open_session(model.SerializeToString()).run(None, {"pixels": pixels})
+    assert np.allclose(first, second, atol=1e-5) and first.std() < 0.8 * pixels.std()

@@ -13,7 +13,7 @@ Tensor = Any
 
 
 def convolve(x: Tensor, filters: float, strides: int = 1, padding: str = "same") -> Tensor:
-    rounded = max(8, round(filters / 8) * 8)  # vector units work on 8 channels at a time
+    rounded = max(8, round(filters / 16) * 16)  # quick 8-bit kernels write 16 channels at a time
     x = layers.Conv2D(rounded, 3, strides=strides, padding=padding, use_bias=False)(x)
     return layers.ReLU()(layers.BatchNormalization(momentum=0.9)(x))
 
