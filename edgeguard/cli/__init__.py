@@ -6,13 +6,10 @@ import sys
 import threading
 import traceback
 from contextlib import suppress
-from importlib import import_module
-from typing import Annotated, NoReturn
+from typing import NoReturn
 
 import cv2
-import typer
 
-import edgeguard
 from edgeguard.cli.output import printable
 from edgeguard.errors import EdgeGuardError, first_line
 from edgeguard.progress import log
