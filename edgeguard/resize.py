@@ -17,8 +17,9 @@ BATCH_PIXELS = 2**18
 # Bilinear sampling at most this far apart leaves no small set of pixels in charge of the result.
 MAX_STRIDE = 3.0
 LARGE_PIXELS = 256 * 256
-# In a smaller picture, this also keeps about as much noise and fine detail as `INTER_AREA` does.
-FINE_STRIDE = 1.5
+# In a smaller picture, with a halving to follow and without, these also let through at most half
+# again as much noise as `INTER_AREA` does.
+FINE_STRIDE, UNFILTERED_STRIDE = 2.0, 1.5
 
 # By the channels that an image has, the channels wanted, and whether blue comes first.
 _CONVERSIONS = {
@@ -114,13 +115,18 @@ def resize(image: Pixels, height: int, width: int) -> Pixels:
         return cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA)
     # Sample bilinearly, then halve: that is an exact box filter, and OpenCV vectorises it.
     stride = MAX_STRIDE if large else FINE_STRIDE
-    down, across = height, width
-    while rows > stride * down:
-        down *= 2
-    while columns > stride * across:
-        across *= 2
+    down, across = _sampled(rows, height, stride), _sampled(columns, width, stride)
     image = cv2.resize(image, (across, down))
     while down > height or across > width:
         down, across = max(height, down // 2), max(width, across // 2)
         image = cv2.resize(image, (across, down))
     return image
+
+
+def _sampled(source: int, side: int, stride: float) -> int:
+    if source <= UNFILTERED_STRIDE * side:
+        return side
+    side *= 2
+    while source > stride * side:
+        side *= 2
+    return side

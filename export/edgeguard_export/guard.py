@@ -114,7 +114,7 @@ def classify(classifier: Classifier, probes: Sequence[Probe] = ()) -> Graph:
         graph.inline(classifier.model, PIXELS)
     top_two, classes = graph.multiple("TopK", 2, LOGITS, [2], axis=1)
     graph.op("Gather", classes, 0, axis=1, name=CLASS_ID)
-    graph.op("Sub", *(graph.op("Gather", top_two, rank, axis=1) for rank in (0, 1)), name=GAP)
+    graph.op("MatMul", top_two, [1.0, -1.0], name=GAP)
     return graph
 
 

@@ -54,7 +54,9 @@ def add_head(graph: Graph, tensor: Tensor, sample: NDArray[Any]) -> tuple[Tensor
             "edgeguard guards classifiers, so choose their output with --output"
         )
     rows = sample.reshape(len(sample), -1)
-    tensor = graph.op("Reshape", graph.op("Cast", tensor, to=FLOAT), [-1, rows.shape[1]])
+    tensor = graph.op("Cast", tensor, to=FLOAT)
+    if sample.ndim != 2:
+        tensor = graph.op("Reshape", tensor, [-1, rows.shape[1]])
     if rows.shape[1] == 1:  # sigmoid(z) is softmax(0, z)
         return graph.op("Pad", tensor, [0, 1, 0, 0]), 2
     if (rows >= 0).all() and np.allclose(rows.sum(axis=1), 1, atol=1e-3) and np.ptp(rows, 0).any():

@@ -88,11 +88,11 @@ def test_a_few_chosen_pixels_cannot_decide_the_result(shape):
     assert resize(frame, 32, 32).mean() < 2.5 * frame.mean() + 1
 
 
-@pytest.mark.parametrize("side", [37, 45, 48, 49, 61, 75, 102, 130, 250])
+@pytest.mark.parametrize("side", [37, 45, 48, 49, 61, 75, 102, 120, 130, 250])
 def test_noise_is_averaged_about_as_inter_area_does(side):
     noise = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
     exact = cv2.resize(noise, (32, 32), interpolation=cv2.INTER_AREA)
-    assert resize(noise, 32, 32).std() == pytest.approx(exact.std(), rel=0.3)
+    assert 0.9 < resize(noise, 32, 32).std() / exact.std() < 1.5
 
 
 def test_a_crop_takes_the_middle():

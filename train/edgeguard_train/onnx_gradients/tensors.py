@@ -105,7 +105,8 @@ def _top_k(attributes: Attributes, x: Any, count: Any) -> list[tf.Tensor]:
 
 
 def _matmul(x: Any, y: Any) -> tf.Tensor:
-    return tf.matmul(x, y) if len(x.shape) == 2 or len(y.shape) > 2 else tf.tensordot(x, y, 1)
+    matrices = len(x.shape) == len(y.shape) == 2 or len(y.shape) > 2
+    return tf.matmul(x, y) if matrices else tf.tensordot(x, y, 1)
 
 
 def _gemm(attributes: Attributes, x: Any, y: Any, bias: Any = None) -> tf.Tensor:
