@@ -20,7 +20,7 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 
 road-signs: .venv/installed
-	$(BIN)/edgeguard train gtsrb -o work/road-signs.keras
+	$(BIN)/edgeguard train gtsrb -o work/road-signs.keras --width 0.75
 	$(BIN)/edgeguard calibrate work/road-signs.keras gtsrb -o $(MODELS)/road-signs.onnx --int8 --locator signs
 
 aerial: .venv/installed

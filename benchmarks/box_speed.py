@@ -4,13 +4,15 @@
 
 The baseline is `cv2.resize`, normalise, the float32 classifier in a default onnxruntime session,
 and the top two in numpy. Time does not depend on weights, so its classifiers have random ones:
-`compact`, of which `road-signs` is the 8-bit form, and ResNet-18 with 1,000 classes.
+`compact` at full width, and ResNet-18 with 1,000 classes. The `gap` guards are built around those.
+`road-signs` has `compact` at three quarters of that width.
 """
 
 import subprocess
 import sys
 import tempfile
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
 import cv2
@@ -24,7 +26,8 @@ from edgeguard.timing import take_turns
 from edgeguard_export.graph import Graph, batched
 
 SAMPLES = Path(__file__).parent.parent / "samples"
-SECONDS = 4
+SECONDS = 8
+MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 random = np.random.default_rng(0)
 
 
@@ -34,6 +37,7 @@ def write_models(folder: Path) -> None:
 
     from edgeguard_export import building, keras_files, quantisation
     from edgeguard_export.conversion import open_classifier, probe_images
+    from edgeguard_export.inputs import ModelOptions
     from edgeguard_train.architectures import ARCHITECTURES
 
     ARCHITECTURES["compact"].build((32, 32, 3), 43).save(folder / "signs.keras")
@@ -42,7 +46,8 @@ def write_models(folder: Path) -> None:
     small = quantisation.quantise(signs.model, [probe_images((32, 32, 3), 16)])
     building.export(replace(signs, model=small), 1.0).save(folder / "signs-gap.onnx")
     onnx.save(resnet18(), folder / "resnet.onnx")
-    building.export(open_classifier(folder / "resnet.onnx"), 1.0).save(folder / "resnet-gap.onnx")
+    resnet = open_classifier(folder / "resnet.onnx", ModelOptions(mean=MEAN, std=STD))
+    building.export(resnet, 1.0).save(folder / "resnet-gap.onnx")
 
 
 def resnet18() -> onnx.ModelProto:
@@ -71,13 +76,17 @@ def resnet18() -> onnx.ModelProto:
 def baseline(model: Path, interpolation: int = cv2.INTER_LINEAR):
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     name, (_, first, side, _) = session.get_inputs()[0].name, session.get_inputs()[0].shape
+    mean, std = 255 * np.float32([MEAN, STD])[..., None, None]
 
     def classify(images: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
         small = np.array(
             [cv2.resize(each, (side, side), interpolation=interpolation) for each in images]
         )
-        pixels = small[..., ::-1].transpose(0, 3, 1, 2) if first == 3 else small[..., ::-1]
-        logits = session.run(None, {name: pixels.astype(np.float32, "C") / 255})[0]
+        if first == 3:
+            pixels = (small[..., ::-1].transpose(0, 3, 1, 2).astype(np.float32, "C") - mean) / std
+        else:
+            pixels = small[..., ::-1].astype(np.float32) / 255
+        logits = session.run(None, {name: pixels})[0]
         top = np.sort(logits, axis=1)
         return logits.argmax(axis=1), top[:, -1] - top[:, -2]
 
@@ -86,6 +95,11 @@ def baseline(model: Path, interpolation: int = cv2.INTER_LINEAR):
 
 def picture(height: int, width: int) -> np.ndarray:
     return cv2.resize(cv2.imread(str(SAMPLES / "clean/no-entry.png")), (width, height))
+
+
+def in_turn(call, inputs: list):
+    coming = cycle(inputs)
+    return lambda: call(next(coming))
 
 
 def row(title: str, ours, theirs) -> None:
@@ -116,7 +130,7 @@ def main(folder: Path) -> None:
     crops = [picture(side, side + 2) for side in (48, 28, 33, 38, 44, 56, 72, 110)]
     print("| | edgeguard, ms | Baseline, ms | Ratio |\n|---|---|---|---|")
     for name, guard in (("8-bit `gap`", gap), ("`road-signs`", full)):
-        row(f"{name}, 1 crop", partial(guard.check, crops[0]), partial(signs, crops[:1]))
+        row(f"{name}, 1 crop", in_turn(guard.check, crops), in_turn(signs, [[c] for c in crops]))
         row(f"{name}, 8 crops", partial(guard.check_batch, crops), partial(signs, crops))
     frame, corners = picture(1080, 1920), random.integers(0, 900, (256, 2))
     boxes = np.hstack([corners, corners + random.integers(24, 80, (256, 1))])

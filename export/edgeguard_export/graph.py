@@ -58,10 +58,17 @@ class Graph:
         self.nodes.append(helper.make_node(kind, names, outputs, name, **attributes))
         return outputs
 
-    def reduce(self, kind: str, tensor: Tensor, axes: list[int], keep: bool = False) -> Tensor:
+    def reduce(
+        self,
+        kind: str,
+        tensor: Tensor,
+        axes: list[int],
+        keep: bool = False,
+        name: Tensor | None = None,
+    ) -> Tensor:
         if kind == "ReduceSum" or self._opset >= 18:
-            return self.op(kind, tensor, axes, keepdims=int(keep))
-        return self.op(kind, tensor, axes=axes, keepdims=int(keep))
+            return self.op(kind, tensor, axes, keepdims=int(keep), name=name)
+        return self.op(kind, tensor, axes=axes, keepdims=int(keep), name=name)
 
     def split(self, tensor: Tensor, parts: int) -> list[Tensor]:
         """Equal parts of a batch."""

@@ -167,11 +167,12 @@ def _add_decision(graph: Graph, votes: Sequence[Vote]) -> None:
     broken = graph.op(
         "IsNaN", graph.reduce("ReduceSum", graph.op("Sub", checked, checked), [1], True)
     )
-    highest = graph.reduce("ReduceMax", graph.op("Where", broken, np.inf, values), [1])
+    score = graph.reduce("ReduceMax", graph.op("Where", broken, np.inf, values), [1], name="score")
     threshold = graph.constant(-np.inf, THRESHOLD)
-    graph.op("Greater", graph.op("Identity", highest, name="score"), threshold, name="suspicious")
+    graph.op("Greater", score, threshold, name="suspicious")
     fired = []
     for vote in votes:
         over = graph.op("Greater", vote.value, threshold)
         fired.append(graph.op("And", over, vote.blame) if vote.blame else over)
-    graph.op("Or", graph.op("Concat", *fired, axis=1), broken, name="fired")
+    columns = graph.op("Concat", *fired, axis=1) if fired[1:] else fired[0]
+    graph.op("Or", columns, broken, name="fired")

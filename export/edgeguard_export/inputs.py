@@ -79,11 +79,13 @@ class ModelInput:
     scaling: Scaling
 
     def add_nodes(self, graph: Graph, pixels: Tensor) -> Tensor:
-        tensor = graph.op("Gather", pixels, [2, 1, 0], axis=3) if self.scaling.bgr else pixels
-        if (self.scaling.factor != 1).any():
-            tensor = graph.op("Mul", tensor, self.scaling.factor)
-        if self.scaling.offset.any():
-            tensor = graph.op("Add", tensor, self.scaling.offset)
+        # onnxruntime is ten times as slow at gathering or broadcasting along an axis of three.
+        tensor = graph.op("MatMul", pixels, np.eye(3)[::-1]) if self.scaling.bgr else pixels
+        steps = ("Mul", self.scaling.factor, 1), ("Add", self.scaling.offset, 0)
+        for kind, values, neutral in steps:
+            if (values != neutral).any():
+                row = np.broadcast_to(values, self.shape[1:]) if values.size > 1 else values
+                tensor = graph.op(kind, tensor, row)
         if self.layout == "nchw":
             tensor = graph.op("Transpose", tensor, perm=[0, 3, 1, 2])
         if self.layout == "nhw":
