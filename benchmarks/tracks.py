@@ -2,7 +2,7 @@
 
     python benchmarks/tracks.py GTSDB_FOLDER [--tune]
 
-A track is played alone at 96×96, with no locator, and then growing as it crosses a piece of road.
+A track is played alone at 96×96, without and with the locator, and then as it crosses a road.
 A sticker counts if it fools the classifier in most frames of the compressed track.
 """
 
@@ -60,9 +60,10 @@ fooling = [
     for rows in tracks
 ]
 print("Stickers that succeed:", share(fooling))
-for film, monitor in ((alone, whole), (on_the_road, located)):
+for film, monitor in ((alone, whole), (alone, located), (on_the_road, located)):
     clean = [alerts(play(monitor, film(batch.images[rows], n))) for n, rows in enumerate(tracks)]
     attacked = [play(monitor, film(stuck[rows], n)) for n, rows in enumerate(tracks) if fooling[n]]
-    print(f"{film.__name__}: clean tracks with an alert:", share(clean))
+    print(f"{film.__name__}{', located' * (monitor is located)}:")
+    print("  clean tracks with an alert:", share(clean))
     print(f"  stickers, within {WITHIN} frames:", share([alerts(e[:WITHIN]) for e in attacked]))
     print("  stickers, at all:", share([alerts(events) for events in attacked]), flush=True)

@@ -30,7 +30,7 @@ PROPOSAL_LOGIT = -3.0
 MAX_CANDIDATES, MAX_PROPOSALS = 1000, 64
 CLOSE_UP = InputFormat(32, 32, 3)
 CLOSE_UP_MARGIN = 0.25
-HOPELESS_LOGIT, SIGN_LOGIT = -3.0, 0.5
+HOPELESS_LOGIT, SIGN_LOGIT = -3.0, 1.5
 # Signs in shade differ from their surroundings by only a few levels.
 BRIGHTEN = np.round(255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
 
