@@ -30,12 +30,15 @@ PROPOSAL_LOGIT = -3.0
 MAX_CANDIDATES, MAX_PROPOSALS = 1000, 64
 CLOSE_UP = InputFormat(32, 32, 3)
 CLOSE_UP_MARGIN = 0.25
-HOPELESS_LOGIT, SIGN_LOGIT = -3.0, 1.5
+HOPELESS_LOGIT, SIGN_LOGIT = -6.0, 0.75
+DOUBT_WEIGHT = 2.0
+"""What only looks like a sign is seldom clearly of one class."""
 # Signs in shade differ from their surroundings by only a few levels.
 BRIGHTEN = np.round(255 * np.sqrt(np.arange(256) / 255)).astype(np.uint8)
 
 Network = Callable[[Pixels], NDArray[Any]]
-"""From images to rows of a logit and four numbers that move and scale a box."""
+"""From images to rows of a logit and four numbers that move and scale a box. The verifier's
+go on with a logit for each class."""
 
 
 class SignLocator:
@@ -64,7 +67,10 @@ class SignLocator:
         if not len(boxes):
             return boxes, np.zeros(0)
         answers = self._verifier(np.array([close_up(frame, box, self._bgr) for box in boxes]))
-        return moved(centres(boxes), sizes(boxes), answers[:, 1:5]), answers[:, 0]
+        classes = answers[:, 5:]
+        doubt = np.log(np.exp(classes - classes.max(axis=1, keepdims=True)).sum(axis=1))
+        logits = answers[:, 0] - DOUBT_WEIGHT * doubt
+        return moved(centres(boxes), sizes(boxes), answers[:, 1:5]), logits
 
 
 def network(path: Path, threads: int | None = None) -> Network:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeguard.resize import Pixels
+from edgeguard.resize import Pixels, resize
 from edgeguard_train.attacks import shadow
 from edgeguard_train.attacks.base import per_image, to_pixels
 from edgeguard_train.attacks.patch import place_patches
@@ -24,6 +24,7 @@ SHARES = {
 }
 UNAUGMENTED = 0.2
 COMPRESSED, STICKERS_COMPRESSED = 0.25, 0.75
+FARTHEST = 0.55
 MAX_EPSILON = 10 / 255
 USUAL_CONTRAST = 0.12
 MAX_L2_PER_CONTRAST = 0.14
@@ -63,7 +64,7 @@ def tamper(
         images[rows] = cast / 255
     chance = np.where(kinds == "sticker", STICKERS_COMPRESSED, COMPRESSED)
     for row in np.flatnonzero(random.random(count) < chance):
-        images[row] = jpeg(to_pixels(images[row]), int(random.integers(40, 98))) / 255
+        images[row] = _filmed(to_pixels(images[row]), random) / 255
     if (rows := np.flatnonzero(kinds == "patch")).size:
         masks = place_patches(images[rows].shape, random.uniform(0.03, 0.12), random)
         colours = random.random(images[rows].shape, np.float32)
@@ -85,10 +86,19 @@ def tamper(
     )
 
 
+def _filmed(image: Pixels, random: Random) -> Pixels:
+    """Compressed, and half the time from so far off that it has fewer pixels than the model."""
+    height, width = image.shape[:2]
+    zoom = min(1, random.uniform(FARTHEST, 2 - FARTHEST))
+    small = resize(image, round(zoom * height), round(zoom * width))
+    small = jpeg(small.reshape(*small.shape[:2], -1), int(random.integers(40, 98)))
+    return resize(small, height, width).reshape(image.shape)
+
+
 def _with_stickers(images: Pixels, random: Random) -> Pixels:
     """Blotches of strong colour, as coarse as those that survive a camera, and lit as the image."""
     count, height, width, channels = images.shape
-    masks = place_patches(images.shape, random.uniform(0.05, 0.14), random)
+    masks = place_patches(images.shape, random.uniform(0.04, 0.14), random)
     light = per_image(np.quantile(images.reshape(count, -1), 0.98, axis=1))
     blotches = []
     for cells in random.integers(10, 26, (count, 2)):

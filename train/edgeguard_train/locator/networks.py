@@ -27,7 +27,7 @@ def proposer() -> keras.Model:
 
 
 def verifier() -> keras.Model:
-    """After the logit and the box come the classes, which are learned only to sharpen its eye."""
+    """After the logit and the box come the classes, which sharpen its eye and show its doubt."""
     images = keras.Input(CLOSE_UP.shape)
     x = layers.LayerNormalization([1, 2, 3], epsilon=16, center=False, scale=False)(images)
     x = layers.MaxPool2D()(convolve(x, 16))
