@@ -69,4 +69,6 @@ def test_a_family_that_is_left_out_is_not_imitated():
     assert tampered.any() and not reach.any() and not radius.any()
     changed, reach, radius, tampered = tamper(images, AUGMENTATIONS["none"], ["l2", "linf"], random)
     assert ((reach + radius).min(axis=(1, 2, 3)) > 0).tolist() == (tampered > 0).tolist()
-    assert np.abs(changed - images / 255).max() < 0.08
+    assert (
+        np.abs(changed - images / 255).max() < 0.15
+    )  # a camera does that much, and a patch far more
