@@ -33,13 +33,7 @@ PROVIDERS: dict[str, list[tuple[str, dict[str, Any]]]] = {
     "tensorrt": [TENSORRT, CUDA],
 }
 FATAL_ONLY = 4
-# Workers spin within a run, which is quick, and sleep between frames. Where onnxruntime allows it,
-# they wait a moment for the next crop first.
-SPINNING = (
-    ("session.intra_op.spin_duration_us", "200")
-    if tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 26)
-    else ("session.force_spinning_stop", "1")
-)
+SMALL_MODEL_BYTES = 4_000_000
 
 
 def open_guard_session(path: Path, provider: str, threads: int | None) -> tuple[Session, Card]:
@@ -124,13 +118,25 @@ def _can_try(provider: str) -> bool:
     return True
 
 
+def _spinning(model: Path | bytes) -> tuple[str, str]:
+    """Workers spin within a run, which is quick, and sleep between frames.
+
+    Waking them is much of a small model's run, so there they wait a moment for the next crop.
+    """
+    size = len(model) if isinstance(model, bytes) else model.stat().st_size
+    version = tuple(map(int, onnxruntime.__version__.split(".")[:2]))
+    if size < SMALL_MODEL_BYTES and version >= (1, 26):
+        return "session.intra_op.spin_duration_us", "200"
+    return "session.force_spinning_stop", "1"
+
+
 def _create(
     model: Path | bytes, providers: list[tuple[str, dict[str, Any]]], threads: int | None
 ) -> Session:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = FATAL_ONLY
     options.intra_op_num_threads = threads or 0
-    options.add_session_config_entry(*SPINNING)
+    options.add_session_config_entry(*_spinning(model))
     source = model if isinstance(model, bytes) else str(model)
     try:
         session = Session(source, options, providers=providers, enable_fallback=0)
