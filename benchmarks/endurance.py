@@ -88,7 +88,8 @@ def memory(programs: Programs) -> None:
     for event in map(json.loads, watch.stdout):
         alerts += event.get("state") == "start"
         if event["event"] == "frame" and event["frame"] in (10_000, 100_000):
-            size = megabytes(watch, "VmRSS")
+            # Its own memory. The system drops idle pages of libraries whenever it likes.
+            size = megabytes(watch, "RssAnon") + megabytes(watch, "VmSwap")
             print(f"Frame {event['frame']:,}: {size:.1f} MB, after {alerts} alerts")
 
 

@@ -23,6 +23,15 @@ def test_a_guard(folder):
     assert len(open_guard(folder / "guard.onnx").ledger.parts) == 400
 
 
+def test_an_8_bit_guard_with_alerts_and_a_locator(folder):
+    guard, images = Runtime(folder / "int8.onnx", color="rgb"), toys.colour_images(9, side=16)[0]
+    verdicts, card = guard.check_batch(images), guard.card
+    assert [verdict.label for verdict in verdicts] == NAMES
+    assert card.int8 and card.locator == "signs" and card.alerts.threshold >= card.threshold
+    logits = open_classifier(folder / "int8.onnx").logits(images)
+    assert logits.argmax(axis=1).tolist() == [verdict.class_id for verdict in verdicts]
+
+
 def test_a_trained_model(folder):
     classifier = open_classifier(folder / "model.keras")
     images = toys.colour_images(9, side=16)[0]

@@ -63,7 +63,7 @@ def watch(
     serve: Annotated[str | None, _output("A live page, health and metrics.", "[HOST:]PORT")] = None,
     mqtt: Annotated[
         str | None,
-        _output("Publish to mqtt://HOST[:PORT][/PREFIX].", "URL", envvar="EDGEGUARD_MQTT"),
+        _output("Publish to mqtt://HOST:PORT/PREFIX.", "URL", envvar="EDGEGUARD_MQTT"),
     ] = None,
     mavlink: Annotated[str | None, _output("Warn the pilot: udpout:HOST:PORT.", "URL")] = None,
     provider: options.Provider = "auto",

@@ -9,6 +9,7 @@ import toys
 from edgeguard import Runtime, installation
 from edgeguard.bare import bare_classifier
 from edgeguard.card import find_model
+from edgeguard.cli.app import PANELS
 from edgeguard.session import open_session
 
 WORKSTATION = ["tensorflow", "keras", "onnx", "scipy"]
@@ -116,3 +117,8 @@ def test_a_plain_check_needs_no_typer_and_says_the_same(cli, cli_without):
     assert (quick.status, quick.events) == (1, cli(*words, "--provider", "auto").events)
     assert cli("check", toys.SAMPLES, "--model").fails_with("--model")
     assert cli("check", "--json").fails_with("IMAGE_OR_FOLDER")
+
+
+@pytest.mark.parametrize("command", [name for names in PANELS.values() for name in names])
+def test_every_command_has_help(cli, command):
+    assert "--json" in cli(command, "--help", status=0).out
