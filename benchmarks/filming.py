@@ -13,10 +13,10 @@ from edgeguard.resize import Pixels, resize
 from edgeguard_export.rates import interval
 
 
-def encode(frames: Pixels, path: Path, *options: str, rate: int = 30) -> None:
+def encode(frames: Pixels, path: Path) -> None:
     """RGB frames as H.264, at x264's default quality."""
-    source = f"-f rawvideo -pix_fmt rgb24 -s {frames.shape[2]}x{frames.shape[1]} -r {rate} -i -"
-    command = ["ffmpeg", "-v", "error", "-y", *source.split(), "-c:v", "libx264", *options]
+    source = f"-f rawvideo -pix_fmt rgb24 -s {frames.shape[2]}x{frames.shape[1]} -r 30 -i -"
+    command = ["ffmpeg", "-v", "error", "-y", *source.split(), "-c:v", "libx264"]
     subprocess.run([*command, "-pix_fmt", "yuv420p", path], input=frames.tobytes(), check=True)
 
 

@@ -25,8 +25,9 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MA
 
 def read_image(path: Path) -> Pixels:
     """An upright 8-bit H×W×3 RGB array. Alpha is dropped, as training pipelines do."""
+    suffix = Path(path).suffix.lower()
     # The likeliest first, or Pillow loads every plugin that it has.
-    formats = sorted(FORMATS, key=lambda name: Path(path).suffix.lower() not in FORMATS[name])
+    formats = sorted(FORMATS, key=lambda name: suffix not in FORMATS[name])
     try:
         with Image.open(path, formats=formats) as picture:
             if picture.width * picture.height > MAX_PIXELS:

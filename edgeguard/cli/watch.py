@@ -72,8 +72,8 @@ def watch(
 ) -> None:
     """Find, judge and follow what cameras see, and raise an alert on what is tampered with."""
     # Every user of the box can read a command line, so passwords are better left out of it.
-    given: list[str | int] = [*(camera or []), *(sources or [])]
-    given += [] if given else os.environ.get(SOURCES_VARIABLE, "").split()
+    typed: list[str | int] = [*(camera or []), *(sources or [])]
+    given = typed or os.environ.get(SOURCES_VARIABLE, "").split()
     if not given:
         raise EdgeGuardError("give a source: --camera 0, a stream's URL, a video or a folder")
     locator, roi = locating.chosen_locator(context, "auto"), locating.chosen_region(context)

@@ -40,6 +40,11 @@ class Picture(NamedTuple):
         return self.recording or self.name
 
     @property
+    def origin(self) -> str:
+        """Its group, whatever `--recordings` made of it."""
+        return self.own_group or self.group
+
+    @property
     def sample(self) -> str:
         """Pictures that share it count as one in an interval."""
         return self.track if self.apart else self.group
@@ -98,6 +103,12 @@ class Dataset:
         chosen = np.sort(np.random.default_rng(seed).permutation(len(self))[:count])
         return self.subset([self.pictures[index] for index in chosen])
 
+    def skip(self, picture: Picture, error: DataError) -> None:
+        """Name and count an unreadable picture, once."""
+        if picture.name not in self.unreadable:
+            self.unreadable.add(picture.name)
+            log.warning("skipped: %s", error)
+
     def batches(self, input_format: InputFormat) -> Iterator[Batch]:
         """Stream the pictures at a model's size. An unreadable one is named and counted."""
         size = batch_size(input_format.height, input_format.width)
@@ -109,9 +120,7 @@ class Dataset:
                         images.append(input_format.prepare(picture.read()))
                         pictures.append(picture)
                     except DataError as error:
-                        if picture.name not in self.unreadable:
-                            self.unreadable.add(picture.name)
-                            log.warning("skipped: %s", error)
+                        self.skip(picture, error)
                 if pictures:
                     yield Batch(pictures, np.stack(images))
                 advance(size)

@@ -66,8 +66,7 @@ def _located(footage: Dataset, finder: Finder, input_format: InputFormat) -> Dat
             try:
                 frame = picture.read()
             except DataError as error:
-                log.warning("skipped: %s", error)
-                footage.unreadable.add(picture.name)
+                footage.skip(picture, error)
                 continue
             boxes, frames = finder(frame), frames + 1
             numbers = range(len(boxes)) if finder.fixed else tracker.update(boxes)
@@ -103,7 +102,7 @@ def _within_budget(footage: Dataset, spent: Callable[[], float]) -> Iterator[tup
     """
     passed = 0
     with progress("locating", len(footage)) as advance:
-        for _, frames in groupby(footage.pictures, lambda each: each.own_group or each.group):
+        for _, frames in groupby(footage.pictures, lambda each: each.origin):
             start = None
             while run := list(islice(frames, LONGEST_TRACK)):
                 start = None if spent() > passed / len(footage) else start or run[0].name

@@ -39,11 +39,10 @@ def _key(group: str) -> int:
 def _keys(picture: Picture) -> Iterator[int]:
     """A picture stays known without `--recordings`, and when DATA is its `train` or `val`
     folder."""
-    own = picture.own_group or picture.group
-    yield _key(own)
+    yield _key(picture.origin)
     if picture.own_group:
         yield _key(picture.group)
-    top, _, below = own.partition("/")
+    top, _, below = picture.origin.partition("/")
     if picture.published in ("train", "val") and top.lower() in PUBLISHED_NAMES:
         yield _key(below)
 

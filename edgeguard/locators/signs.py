@@ -51,17 +51,13 @@ class SignLocator:
         )
 
     def __call__(self, frame: Pixels) -> Boxes:
-        boxes, logits = self.scored(frame)
-        return boxes[logits > SIGN_LOGIT]
-
-    def scored(self, frame: Pixels) -> tuple[Boxes, NDArray[Any]]:
         boxes, logits = self._verify(frame, propose(self._proposer, frame, self._bgr))
         # A second look, with the box now centred, is the surer one.
         boxes, logits = self._verify(frame, boxes[logits > HOPELESS_LOGIT])
         boxes = boxes.clip(0, 2 * frame.shape[1::-1])
         kept = strongest(boxes, logits, 0.2)
         kept = kept[sizes(boxes[kept]).mean(axis=1) >= SMALLEST_SIGN]
-        return boxes[kept], logits[kept]
+        return boxes[kept[logits[kept] > SIGN_LOGIT]]
 
     def _verify(self, frame: Pixels, boxes: Boxes) -> tuple[Boxes, NDArray[Any]]:
         if not len(boxes):

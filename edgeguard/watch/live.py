@@ -32,7 +32,7 @@ class Reader(threading.Thread):
 
     def __init__(self, connect: Connect, stall_timeout: float, scheme: str = "") -> None:
         super().__init__(daemon=True)
-        self._connect, self._stall_timeout, self._scheme = connect, stall_timeout, scheme
+        self._connect, self.stall_timeout, self._scheme = connect, stall_timeout, scheme
         self.changed = threading.Condition()
         self.stopping = threading.Event()
         self.newest: Frame | None = None
@@ -72,12 +72,12 @@ class Reader(threading.Thread):
         while not self.stopping.is_set() and (image := capture.read()[1]) is not None:
             now = time.monotonic()
             # After a hang, drivers and decoders first give what they held from before it.
-            if now - last > self._stall_timeout:
+            if now - last > self.stall_timeout:
                 return
             if timed and (stamp := capture.get(cv2.CAP_PROP_POS_MSEC) / 1000) > 0:
                 delay = now - stamp
                 least_delay = min(delay, least_delay + CLOCK_DRIFT * max(0, now - last))
-                if delay - least_delay > self._stall_timeout:
+                if delay - least_delay > self.stall_timeout:
                     return
             last = now
             yield image
@@ -101,9 +101,7 @@ def _same(image: Pixels, other: Pixels) -> bool:
     return np.array_equal(image[::32], other[::32]) and np.array_equal(image, other)
 
 
-def live_frames(
-    reader: Reader, name: str, stall_timeout: float, if_absent: str | None = None
-) -> Frames:
+def live_frames(reader: Reader, name: str, if_absent: str | None = None) -> Frames:
     """`if_absent` is the error for a source that is not there at the start. Without it, wait."""
     reader.start()
     last_number, last_fresh = -1, time.monotonic()
@@ -111,14 +109,14 @@ def live_frames(
         while True:
             with reader.changed:
                 if reader.newest is None:
-                    left = last_fresh + stall_timeout - time.monotonic()
+                    left = last_fresh + reader.stall_timeout - time.monotonic()
                     reader.changed.wait(min(POLL_SECONDS, left) if left > 0 else POLL_SECONDS)
                 frame, reader.newest, lost = reader.newest, None, reader.lost
             if reader.is_recording:
                 raise SourceError(f"{name} is a recording, not live; download it and give the file")
             if frame:
                 last_fresh = frame.arrived
-            if time.monotonic() - last_fresh >= stall_timeout and not lost:
+            if time.monotonic() - last_fresh >= reader.stall_timeout and not lost:
                 yield "stalled"
             elif frame:
                 yield replace(frame, dropped=frame.number - last_number - 1)

@@ -60,7 +60,7 @@ def _camera(name: str, called: str, connect: Connect, stall_timeout: float) -> S
         "program has it open, and that you are in the group 'video'"
     )
     reader = Reader(connect, stall_timeout)
-    return Source(name, lambda: live_frames(reader, name, stall_timeout, absent), stall_timeout)
+    return Source(name, lambda: live_frames(reader, name, absent), stall_timeout)
 
 
 def _stream(url: str, stall_timeout: float) -> Source:
@@ -81,4 +81,4 @@ def _stream(url: str, stall_timeout: float) -> Source:
         return cv2.VideoCapture(f"{scheme}://{rest}", cv2.CAP_FFMPEG, settings)
 
     name, reader = redact(url), Reader(connect, stall_timeout, scheme)
-    return Source(name, lambda: live_frames(reader, name, stall_timeout), stall_timeout)
+    return Source(name, lambda: live_frames(reader, name), stall_timeout)

@@ -23,7 +23,7 @@ def track_peaks(
     tracks: dict[tuple[str, str], list[float]] = defaultdict(list)
     for picture, score in zip(pictures, scores.tolist(), strict=True):
         # Stills that `--recordings` puts together are not one object's frames.
-        tracks[picture.sample, picture.track or picture.own_group or picture.group].append(score)
+        tracks[picture.sample, picture.track or picture.origin].append(score)
     usable = {name: track for name, track in tracks.items() if len(track) >= rule.needed}
     # Where the data has no tracks, a picture stands for an object that is seen unchanging.
     if 2 * sum(map(len, usable.values())) < len(pictures):

@@ -79,7 +79,7 @@ class ModelInput:
     scaling: Scaling
 
     def add_nodes(self, graph: Graph, pixels: Tensor) -> Tensor:
-        # onnxruntime is ten times as slow at gathering or broadcasting along an axis of three.
+        # onnxruntime is slow at gathering or broadcasting along an axis of three.
         tensor = graph.op("MatMul", pixels, np.eye(3)[::-1]) if self.scaling.bgr else pixels
         steps = ("Mul", self.scaling.factor, 1), ("Add", self.scaling.offset, 0)
         for kind, values, neutral in steps:

@@ -233,7 +233,7 @@ def test_a_hung_frozen_or_unplugged_camera_is_never_called_clean(colour_guard, m
     monkeypatch.setattr(live, "RECONNECT_SECONDS", 0.01)
     device, pictures = ScriptedCamera(), toys.colour_images(12)[0]
     reader = live.Reader(lambda: device, 0.5)
-    source = Source("camera", lambda: live.live_frames(reader, "camera", 0.5), 0.5)
+    source = Source("camera", lambda: live.live_frames(reader, "camera"), 0.5)
     stream = SourceWatch(source, Monitor(Runtime(colour_guard))).reports(threading.Event())
 
     def after(*given):
