@@ -102,8 +102,10 @@ def watch(
         with needs_extra("serve", "--serve"):
             from edgeguard.watch.sinks.serving import Server
         sinks.append(Server(serve, running, guard.card.threshold or 0))
-    log.info("watching %s with %s on %s", ", ".join(names), model, guard.provider)
-    running.run([*sinks, console(json, stop, len(names) > 1)])
+    running.run(
+        [*sinks, console(json, stop, len(names) > 1)],
+        lambda name: log.info("watching %s with %s on %s", name, model, guard.provider),
+    )
     running.check_nothing_was_missed()
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
@@ -31,13 +31,14 @@ class Watch:
         self._outputs: list[Output[Any]] = []
         self._stop, self._max_frames = stop, max_frames
 
-    def run(self, sinks: Sequence[Sink[Any]]) -> None:
+    def run(self, sinks: Sequence[Sink[Any]], started: Callable[[str], object] = str) -> None:
+        """`started` is given each source's name once it has something to report."""
         self._outputs = [Output(sink, self._stop) for sink in sinks]
         for output in self._outputs:
             output.start()
         try:
             with ThreadPoolExecutor(len(self.sources)) as threads:
-                jobs = [threads.submit(self._follow, source) for source in self.sources]
+                jobs = [threads.submit(self._follow, source, started) for source in self.sources]
                 while wait(jobs, TICK_SECONDS).not_done:  # in steps, so that signals are heard
                     for report in (r for source in self.sources for r in source.overdue()):
                         self._publish(report)
@@ -47,11 +48,10 @@ class Watch:
             self._close()
 
     def check_nothing_was_missed(self) -> None:
-        """With a live source, what is lost has been reported as it happened."""
-        if any(watch.source.live for watch in self.sources):
-            return
         if unreadable := sum(watch.counters.unreadable for watch in self.sources):
             raise SourceError(f"{unreadable} frame(s) could not be read, and went unchecked")
+        if any(watch.source.live for watch in self.sources):
+            return  # outputs are not waited for, and their losses are in every status
         for output in self._outputs:
             if output.sink.local and output.last_failure:
                 raise EdgeGuardError(f"{output.sink.name} is incomplete: {output.last_failure}")
@@ -59,9 +59,11 @@ class Watch:
     def output_states(self) -> OutputStates:
         return {output.sink.name: output.state() for output in self._outputs}
 
-    def _follow(self, watch: SourceWatch) -> None:
+    def _follow(self, watch: SourceWatch, started: Callable[[str], object]) -> None:
         try:
-            for report in watch.reports(self._stop, self._max_frames):
+            for number, report in enumerate(watch.reports(self._stop, self._max_frames)):
+                if not number:
+                    started(watch.source.name)
                 self._publish(report)
         except BaseException:
             self._stop.set()

@@ -189,7 +189,7 @@ def test_a_driver_without_libraries_gives_the_cpu_quietly(colour_guard, capfd, m
     expected = Runtime(colour_guard).provider
     monkeypatch.setattr("edgeguard.session._can_try", lambda _: True)
     assert Runtime(colour_guard).provider == expected
-    assert capfd.readouterr().out == ""
+    assert tuple(capfd.readouterr()) == ("", "")
 
 
 def test_tensorrt_is_asked_for_one_cached_engine_for_all_batches(

@@ -135,7 +135,7 @@ def test_a_source_that_gives_nothing_is_one_line(cli, tmp_path):
         ([CLIP, "--serve", "http"], "PORT"),
     ]:
         result = cli("watch", *words)
-        assert result.fails_with(cause) and result.out == ""
+        assert result.fails_with(cause) and result.out == "" and result.err.count("\n") == 1
 
 
 @pytest.fixture
@@ -176,6 +176,13 @@ def test_it_stops_cleanly(endless, how):
             assert json.loads(process.stdout.readlines()[-1])["state"] == "ended"
         assert process.wait(20) == 0
         assert [line for line in process.stderr if not line.startswith("watching")] == []
+
+
+def test_an_unreadable_file_is_an_error_beside_a_camera_too(endless, tmp_path):
+    (tmp_path / "bad.png").write_text("")
+    watch = [*WATCH, endless, tmp_path / "bad.png", "--max-frames", "3"]
+    done = subprocess.run(watch, capture_output=True, timeout=60)
+    assert done.returncode == 2 and b"1 frame(s) could not be read" in done.stderr
 
 
 def test_a_reader_that_stops_reading_holds_up_neither_frames_nor_the_exit(endless):

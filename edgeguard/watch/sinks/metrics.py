@@ -13,7 +13,7 @@ COUNTERS = {
     "suspicious": "Frames with a suspicious object",
     "alerts": "Alerts started",
     "dropped": "Frames that came and were not checked",
-    "unreadable": "Files that could not be read",
+    "unreadable": "Pictures and frames that could not be read",
 }
 GAUGES = {
     "source_up": "1 while fresh frames are being checked",
