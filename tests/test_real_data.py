@@ -77,8 +77,7 @@ def test_signs_are_found_and_named_in_whole_scenes():
             found += 1
             named += objects[index]["class_id"] == scene.labels[sign]
             flagged += objects[index]["suspicious"]
-    assert named >= 0.9 * 177 and flagged <= 0.03 * found
-    assert found >= 0.9 * (boxes - 3)  # another CPU's rounding may tip a few doubtful boxes
+    assert named >= 0.9 * 177 and found >= 0.9 * boxes and flagged <= 0.03 * found
 
 
 @needs_shared
